@@ -12,25 +12,35 @@ from kmwatch.times import iso
 
 State = Literal["warming", "normal", "alerting", "silent", "maintenance"]
 Resolution = Literal["recovered", "rebaselined", "maintenance", "forgotten"]
+Severity = Literal["warning", "critical"]
+Kind = Literal["sensor", "water"]
+"""The data is probably wrong; or it is probably right, and the water is unusual."""
 NOT_EVALUATED, SUSPECT, FAIL, MISSING = 2, 3, 4, 9
 """QARTOD's flags, beside 1 for good."""
 
 
 class Alert(TypedDict):
-    """An incident has opened or closed. Both messages carry the same id, severity, variable and reason."""
+    """An incident has opened or closed. Both messages carry the same id, severity, kind, variable and reason."""
 
     id: str
     status: Literal["firing", "resolved"]
     station: str
     time: str
     started: str
-    severity: Literal["warning", "critical"]
+    severity: Severity
+    kind: Kind
     variable: str | None
+    variables: list[str]
     reason: str
     observed: float | None
     expected: float | None
     unit: str | None
     score: float | None
+    worst: float | None
+    worst_time: str | None
+    depth: float | None
+    depth_unit: str | None
+    follows: str | None
     resolution: Resolution | None
     message: str
 
@@ -57,6 +67,7 @@ class Reading(TypedDict):
     alert: bool
     late: bool
     incident: str | None
+    kind: Kind | None
     variable: str | None
     reason: str | None
     observed: float | None
@@ -85,6 +96,8 @@ class Verdicts:
     alert: NDArray[np.bool_]
     late: NDArray[np.bool_]
     incident: NDArray[np.object_]
+    kind: NDArray[np.object_]
+    """Where `alert` is set."""
     variable: NDArray[np.object_]
     reason: NDArray[np.object_]
     expected: NDArray[np.float64]
@@ -110,6 +123,7 @@ class Verdicts:
             alert=self.alert.item(row),
             late=self.late.item(row),
             incident=self.incident[row],
+            kind=self.kind[row],
             variable=blamed,
             reason=self.reason[row],
             observed=values.get(blamed),

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kmwatch.events import Alert
+
 
 class Series(NamedTuple):
     """Whose values a row holds, and in what order."""
@@ -57,13 +59,18 @@ class Tick:
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    """An operator's order. `maintenance` lasts until `until`, and `resume` ends it sooner."""
+    """An operator's order. `maintenance` lasts until `until`, and `resume` ends it sooner.
 
-    action: Literal["maintenance", "resume", "rebaseline", "forget"]
+    `real` and `false` are verdicts on the incident of `alert`, and a later one replaces an earlier. `unlearn` undoes
+    the verdict on that incident or, without one, all on the variable or the station.
+    """
+
+    action: Literal["maintenance", "resume", "rebaseline", "forget", "real", "false", "unlearn"]
     station: str
     now: int
     variable: str | None = None
     until: int | None = None
+    alert: Alert | None = None
 
 
 Input = Batch | Tick | Command

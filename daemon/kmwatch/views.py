@@ -7,8 +7,19 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from kmwatch.events import Alert, State
+from kmwatch.events import Alert, Kind, State
 from kmwatch.inputs import Command
+
+
+class Lesson(NamedTuple):
+    """What verdicts have taught about one kind of alert on one variable."""
+
+    variable: str
+    kind: Kind
+    real: int
+    false: int
+    factor: float
+    """How many times the usual strength of evidence such an alert now needs."""
 
 
 class Summary(NamedTuple):
@@ -33,6 +44,7 @@ class Summary(NamedTuple):
     """When maintenance ends, for each variable under it; None stands for the whole station."""
     cluster: int | None
     grade: str | None
+    lessons: tuple[Lesson, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

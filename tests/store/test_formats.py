@@ -10,14 +10,14 @@ import pytest
 
 from kmwatch.config import Settings
 from kmwatch.config.service import State
-from kmwatch.engine import Snapshot
+from kmwatch.engine import Snapshot, format_1
 from kmwatch.engine.snapshots import unpack
 from kmwatch.store import Store
-from kmwatch.store.database import FILE, FORMAT
+from kmwatch.store.database import FILE
 from tests.store.sample import HERE, SETTINGS, contents, readings
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=sorted(int(path.stem.removeprefix("format-")) for path in HERE.glob("format-*.json")))
 def sample(request, tmp_path):
     """A folder in that format, and what it held when it was written."""
     (tmp_path / FILE).write_bytes(lzma.decompress((HERE / f"format-{request.param}.sqlite.xz").read_bytes()))
@@ -57,7 +57,7 @@ def test_no_field_or_array_of_a_snapshot_is_dropped(sample):
             again, fields = store.engine.dump(station), json.loads(head)
             fields["held"] = [[-1, *part[1:]] for part in fields["held"]]  # a row's number lasts only for its process
             assert within(fields, json.loads(again.head))
-            old, new = unpack(Snapshot(head, window))[1], unpack(again)[1]
+            old, new = unpack(format_1.snapshot(Snapshot(head, window)))[1], unpack(again)[1]
             for name, array in old.items():
                 np.testing.assert_array_equal(new[name], array, err_msg=f"{station}: {name}")
 

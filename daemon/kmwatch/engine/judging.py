@@ -8,6 +8,7 @@ from kmwatch.classes.classify import classify
 from kmwatch.engine.bank import Bank
 from kmwatch.engine.incidents import Context, Decisions, Review
 from kmwatch.engine.profiles import ProfileDetector
+from kmwatch.engine.reasons import REASONS
 from kmwatch.engine.timeline import Timed
 from kmwatch.events import FAIL, MISSING, NOT_EVALUATED, SUSPECT, Outcome, Verdicts
 
@@ -100,6 +101,8 @@ def _verdicts(
     variable[blamed] = [
         names[n] for names, n in zip(variables[blamed], decisions.variable[blamed].tolist(), strict=True)
     ]
+    kind = np.empty(size, object)
+    kind[decisions.alert] = [REASONS[reason].kind for reason in decisions.reason[decisions.alert]]
     return Verdicts(
         row=ids,
         station=bank.names[rows.slot],
@@ -114,6 +117,7 @@ def _verdicts(
         alert=decisions.alert,
         late=timed.late,
         incident=decisions.incident,
+        kind=kind,
         variable=variable,
         reason=decisions.reason,
         expected=expected,

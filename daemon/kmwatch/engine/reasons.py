@@ -15,6 +15,10 @@ class Reason(NamedTuple):
     """A good reading must lie in the usual range."""
     sentence: str
 
+    @property
+    def kind(self) -> Literal["sensor", "water"]:
+        return "water" if self in (REASONS["level"], REASONS["limit"]) else "sensor"
+
 
 REASONS = {
     "jump": Reason("critical", 6, 1, True, "{variable} jumped to {observed}; about {expected} was expected"),

@@ -28,7 +28,7 @@ class Sheet:
             "alert": np.zeros(size, np.uint8),
             "expected": np.full(size, np.nan, np.float32),
         }
-        self._words = {name: np.zeros(size, np.uint32) for name in ("incident", "variable", "reason")}
+        self._words = {name: np.zeros(size, np.uint32) for name in ("incident", "variable", "reason", "kind")}
         """Each is a place in `_vocabulary`, since most are blank and the rest repeat."""
         self._vocabulary: dict[str | None, int] = {None: 0}
         self._flags: dict[str, Array] = {}

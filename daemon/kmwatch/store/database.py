@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from kmwatch.errors import UserError
+from kmwatch.store.migrations import migrate
 
 FILE = "state.sqlite"
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = int.from_bytes(b"kmwa")
 _SCHEMA = f"""
 BEGIN;
@@ -90,6 +91,10 @@ class Database:
             raise UserError(f"{self.path} has format {found}, and this kmwatch reads format {FORMAT}. Upgrade kmwatch.")
         if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+        if found < FORMAT:
+            with closing(self._connect("rw")) as connection:
+                connection.executescript(_WRITER)
+                migrate(connection, found, FORMAT)
 
     @contextmanager
     def reporting_damage(self) -> Iterator[None]:
