@@ -25,6 +25,8 @@ class Series(NamedTuple):
     """If not zero, the row is part of a reading, whose other parts come within this duration."""
     stale: bool = False
     """The row is a retained message with no time, so it is a repeat if its values are the station's last."""
+    by_exception: tuple[str, ...] = ()
+    """The variables that are sent only when they change, so that NaN means unchanged and not missing."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -122,7 +122,8 @@ class Log:
 
 
 def _series(fields: list[Any]) -> Series:
-    return Series._make(tuple(field) if isinstance(field, list) else field for field in fields)
+    fields = [tuple(field) if isinstance(field, list) else field for field in fields]
+    return Series(*fields)
 
 
 def _pack_positions(positions: Mapping[int, int]) -> bytes:
