@@ -105,6 +105,8 @@ class Verdicts:
     cluster: NDArray[np.int64] | None = None
     """The water-quality cluster, from 1, or 0 where an indicator is missing."""
     grade: NDArray[np.object_] | None = None
+    maintained: NDArray[np.bool_] | None = None
+    """Whether each value was under maintenance. None stands for none."""
 
     def readings(self, rows: NDArray[np.bool_] | slice = slice(None)) -> list[Reading]:
         """The chosen rows as messages."""

@@ -59,20 +59,30 @@ class Tick:
     listened: int
 
 
+Verb = Literal["maintenance", "resume", "cancel", "rebaseline", "forget", "real", "false", "unlearn", "ack", "note"]
+
+
 @dataclass(frozen=True, slots=True)
 class Command:
-    """An operator's order. `maintenance` lasts until `until`, and `resume` ends it sooner.
+    """An operator's order. `maintenance` lasts from `start`, or now, to `until`, and `resume` ends it sooner.
+
+    `cancel` drops maintenance that has not begun: that which begins at `start`, or all.
 
     `real` and `false` are verdicts on the incident of `alert`, and a later one replaces an earlier. `unlearn` undoes
     the verdict on that incident or, without one, all on the variable or the station.
+
+    `ack` and `note` are only for the record, and never reach the engine.
     """
 
-    action: Literal["maintenance", "resume", "rebaseline", "forget", "real", "false", "unlearn"]
+    action: Verb
     station: str
     now: int
     variable: str | None = None
     until: int | None = None
     alert: Alert | None = None
+    start: int | None = None
+    by: str = ""
+    note: str = ""
 
 
 Input = Batch | Tick | Command

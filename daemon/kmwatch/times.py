@@ -19,6 +19,12 @@ def iso(time: int) -> str:
     return (_EPOCH + timedelta(microseconds=time)).isoformat().replace("+00:00", "Z")
 
 
+def parse_iso(text: str) -> int:
+    """A time that names no zone is in UTC."""
+    time = datetime.fromisoformat(text)
+    return micros(time if time.tzinfo else time.replace(tzinfo=UTC))
+
+
 def spoken(duration: int) -> str:
     """A duration, rounded for a sentence."""
     for unit, name in ((DAY, "days"), (HOUR, "hours"), (MINUTE, "minutes")):

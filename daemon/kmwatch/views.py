@@ -7,8 +7,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from kmwatch.events import Alert, Kind, State
-from kmwatch.inputs import Command
+from kmwatch.config.rules import Rules
+from kmwatch.events import Alert, Kind, State, Verdicts
+from kmwatch.inputs import Command, Verb
 
 
 class Lesson(NamedTuple):
@@ -45,6 +46,10 @@ class Summary(NamedTuple):
     cluster: int | None
     grade: str | None
     lessons: tuple[Lesson, ...] = ()
+    flags: Sequence[int] = ()
+    low: Sequence[float] = ()
+    high: Sequence[float] = ()
+    """The latest reading's flags, and the range in which each of its values was expected."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,8 +114,69 @@ class Rejected(NamedTuple):
     """The start of it."""
 
 
+class Action(NamedTuple):
+    """Something that a person did."""
+
+    time: int
+    action: Verb
+    station: str
+    variable: str | None
+    incident: str | None
+    by: str
+    note: str
+    start: int
+    until: int
+    """What it is about: the period that maintenance really took, or else one moment, such as an incident's start."""
+
+
+class Readings(Protocol):
+    """The archive. A period includes its start and not its end."""
+
+    def readings(self, station: str, start: int | None = None, end: int | None = None) -> Iterator[Verdicts]:
+        """In time order, in parts of bounded size that all have the same variables."""
+
+    def span(self, station: str) -> tuple[int, int] | None:
+        """The times of its first and last readings."""
+
+    def stations(self) -> list[str]: ...
+
+
+class Records(Protocol):
+    """What has happened, as far as it is on the disk. It may be read from any thread or process."""
+
+    def incident(self, id: str) -> Alert | None: ...
+
+    def incidents(
+        self,
+        station: str | None = None,
+        *,
+        open_only: bool = False,
+        start: int | None = None,
+        end: int | None = None,
+        limit: int = 1000,
+    ) -> list[Alert]:
+        """The latest message of each incident that was open at some time in the period, newest first."""
+
+    def actions(
+        self,
+        station: str | None = None,
+        *,
+        incident: str | None = None,
+        start: int | None = None,
+        end: int | None = None,
+        limit: int = -1,
+    ) -> list[Action]:
+        """Those that are about some time in the period, newest first."""
+
+
 class Daemon(Protocol):
     """What the web server may ask of the running service, from any thread."""
+
+    @property
+    def records(self) -> Records: ...
+
+    @property
+    def rules(self) -> Rules: ...
 
     def stats(self) -> ServiceStats: ...
 
@@ -123,5 +189,5 @@ class Daemon(Protocol):
 
     def rejected(self, limit: int = 100) -> list[Rejected]: ...
 
-    def submit(self, command: Command) -> None:
-        """Return once the command is stored. Raise `UserError` for an unknown station or variable."""
+    def submit(self, *commands: Command) -> None:
+        """Return once they are stored. If one names an unknown station or variable, raise `UserError` for all."""

@@ -57,6 +57,7 @@ def test_no_field_or_array_of_a_snapshot_is_dropped(sample):
             again, fields = store.engine.dump(station), json.loads(head)
             # A row's number lasts only for its process, and a series of format 1 had no `by_exception`.
             fields["held"] = [[-1, [*series, []][:8], *rest] for _, series, *rest in fields["held"]]
+            fields["maintenance"] = [[*period, True][:5] for period in fields["maintenance"]]  # all had begun
             assert within(fields, json.loads(again.head))
             old, new = unpack(format_1.snapshot(Snapshot(head, window)))[1], unpack(again)[1]
             for name, array in old.items():

@@ -91,5 +91,12 @@ class Canned:
             found, record.time, record.values, flags, clean.values * 0.98, clean.values * 1.02, *model, None
         )
 
-    def incidents(self, station=None, *, open_only=False, limit=1000):
+    @property
+    def records(self):
+        return self
+
+    def actions(self, station=None, **_):
+        return []
+
+    def incidents(self, station=None, *, open_only=False, start=None, end=None, limit=1000):
         return [each for each in self.history if station in (None, each["station"])][:limit]

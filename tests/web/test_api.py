@@ -16,9 +16,9 @@ TOKEN = {"Authorization": "Bearer the-token"}
 
 @pytest.fixture
 def canned():
-    daemon = Canned([summary("weir")])
+    daemon = Canned([summary("weir", maintenance={None: 2**55}), summary(AWKWARD)])
     daemon.commands = []
-    daemon.submit = daemon.commands.append
+    daemon.submit = lambda *commands: daemon.commands.extend(commands)
     return daemon
 
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from kmcore.stream.table import Array
 from kmwatch.config.rules import Rules
-from kmwatch.engine import orders, overview, snapshots
+from kmwatch.engine import maintenance, orders, overview, snapshots
 from kmwatch.engine.assembly import PROFILE_WAIT, Assembly
 from kmwatch.engine.directory import Directory
 from kmwatch.engine.judging import judge
 from kmwatch.engine.routing import route
+from kmwatch.engine.station import Station
 from kmwatch.errors import UserError
 from kmwatch.events import Outcome
 from kmwatch.inputs import Batch, Command, Input, Tick
@@ -73,8 +74,8 @@ class Engine:
 
     def _expire(self, name: str, now: int, listened: int, outcome: Outcome) -> None:
         home = self._directory.homes[name]
-        if orders.maintenance_due(home, now):
-            orders.end_maintenance(home, now, outcome)
+        if maintenance.is_due(home.station, now):
+            orders.advance_maintenance(home, now, outcome)
         if np.isnan(home.bank.pace.heard[home.slot]):
             self.hear(name, listened)
         if not home.station.maintenance:
@@ -99,7 +100,7 @@ class Engine:
         homes, holding = self._directory.homes, self._assembly.holding
         due = [name for name, station in holding.items() if listened >= station.held_until]
         for name in sorted(self._maintained):
-            if orders.maintenance_due(home := homes[name], now) or np.isnan(home.bank.pace.heard[home.slot]):
+            if maintenance.is_due((home := homes[name]).station, now) or np.isnan(home.bank.pace.heard[home.slot]):
                 due.append(name)
         for bank, slots in self._directory.occupied():
             quiet = (bank.stations[slot] for slot in bank.pace.overdue(slots, listened).tolist())
@@ -140,6 +141,9 @@ class Engine:
 
     def stations(self) -> list[str]:
         return list(self._directory.homes)
+
+    def station(self, name: str) -> Station:
+        return self._directory.homes[name].station
 
     def dump(self, station: str) -> snapshots.Snapshot:
         home = self._directory.homes[station]

@@ -5,6 +5,7 @@ import numpy as np
 from kmcore.stream.rows import Rows, write
 from kmcore.stream.table import Array
 from kmwatch.classes.classify import classify
+from kmwatch.engine import maintenance
 from kmwatch.engine.bank import Bank
 from kmwatch.engine.incidents import Context, Decisions, Review
 from kmwatch.engine.profiles import ProfileDetector
@@ -29,7 +30,10 @@ def judge(
 
     # Stations whose state may have changed: those in warm-up, and those in which an incident opens or closes.
     changed = set(rows.stations[bank.warming[rows.stations]].tolist())
-    verdicts = _verdicts(bank, ids, rows, timed, _context(bank, rows, timed, time, values), values, outcome, changed)
+    maintained = _maintained(bank, rows, timed.time)
+    context = _context(bank, rows, timed, time, values, maintained)
+    verdicts = _verdicts(bank, ids, rows, timed, context, values, outcome, changed)
+    verdicts.maintained = maintained
     write(bank.timeline.flags, slot, timed.numbers, verdicts.flags)
     bank.anomalies[rows.stations] += np.add.reduceat(verdicts.anomaly, rows.starts, dtype=np.int64)
     rows.keep(bank.score, verdicts.score)
@@ -39,17 +43,20 @@ def judge(
     bank.announce(sorted(changed), outcome, _classify(bank, rows, verdicts, values))
 
 
-def _context(bank: Bank, rows: Rows, timed: Timed, claimed: Array, values: Array) -> Context:
+def _maintained(bank: Bank, rows: Rows, time: Array) -> Array | None:
+    if not (chosen := bank.maintained[rows.stations]).any():
+        return None
+    mask = np.zeros((len(time), bank.width), np.bool_)
+    for start, end in zip(rows.starts[chosen], rows.ends[chosen] + 1, strict=True):
+        mask[start:end] = maintenance.covered(bank.stations[rows.slot[start]], time[start:end])
+    return mask
+
+
+def _context(bank: Bank, rows: Rows, timed: Timed, claimed: Array, values: Array, maintained: Array | None) -> Context:
     """Values under maintenance are neither judged nor learnt."""
     bad_clock = timed.bad_clock
-    if (maintained := bank.maintained[rows.stations]).any():
-        values, bad_clock = values.copy(), bad_clock.copy()
-        for start, end in zip(rows.starts[maintained], rows.ends[maintained] + 1, strict=True):
-            station, time = bank.stations[rows.slot[start]], timed.time[start:end]
-            for order in station.maintenance:
-                under = start + ((not order.ended) | (order.start <= time) & (time < order.until)).nonzero()[0]
-                values[np.ix_(under, np.array(station.columns(order.variable), np.intp))] = np.nan
-                bad_clock[under] &= order.variable is not None
+    if maintained is not None:
+        values, bad_clock = np.where(maintained, np.nan, values), bad_clock & ~maintained.all(axis=1)
     breached = None
     if bank.policy.variables:
         least, most = rows.of(bank.bounds).transpose(1, 0, 2)

@@ -2,60 +2,58 @@
 
 import numpy as np
 
-from kmwatch.engine import alerts
+from kmwatch.engine import alerts, maintenance
 from kmwatch.engine.directory import Home
 from kmwatch.engine.incidents import dismiss
-from kmwatch.engine.station import Incident, Maintenance, Watch
+from kmwatch.engine.station import Incident, Watch
 from kmwatch.engine.timeline import NEVER
 from kmwatch.events import Outcome
 from kmwatch.inputs import Command
-from kmwatch.times import DAY, spoken
-
-REMEMBERED = 2 * DAY
-"""How long after maintenance the readings taken during it are still excused."""
+from kmwatch.times import spoken
 
 
 def obey(home: Home, command: Command, outcome: Outcome) -> None:
     (bank, slot), station, variable = home, home.station, command.variable
-    # Incidents are dated by the readings' clock, which may be far behind ours.
-    time = command.now - max(0, bank.timeline.delay.item(slot))
+    time = _by_its_clock(home, command.now)
     if command.action == "forget":
         outcome.alerts += dismiss(station, None, "forgotten", time)
         outcome.forgotten.append(station.name)
         return
-    if command.action == "maintenance" and command.until is not None:
-        running = [order for order in station.maintenance if order.variable == variable and not order.ended]
-        station.maintenance = [order for order in station.maintenance if order not in running]
-        station.maintenance.append(Maintenance(variable, running[0].start if running else command.now, command.until))
-        outcome.alerts += dismiss(station, variable, "maintenance", time)
-        bank.pace.silent[slot] &= variable is not None
+    if maintenance.is_due(station, command.now):
+        advance_maintenance(home, command.now, outcome)
+    if command.action == "maintenance":
+        maintenance.plan(station, command)
     elif command.action == "resume":
-        station.maintenance = [
-            order._replace(until=min(order.until, command.now)) if variable in (None, order.variable) else order
-            for order in station.maintenance
-        ]
+        maintenance.cut_short(station, command)
+    elif command.action == "cancel":
+        maintenance.cancel(station, command)
     elif command.action == "rebaseline":
         outcome.alerts += dismiss(station, variable, "rebaselined", time)
         bank.detector.rebaseline(slot, np.array(station.columns(variable), np.intp))
         if any(alert["reason"] == "clock" for alert in outcome.alerts):
             bank.timeline.latest[slot] = NEVER
             station.settling.clear()  # its deadlines are by the old clock
-    end_maintenance(home, command.now, outcome)
+    advance_maintenance(home, command.now, outcome)
 
 
-def maintenance_due(home: Home, now: int) -> bool:
-    return any(now >= order.until + order.ended * REMEMBERED for order in home.station.maintenance)
+def _by_its_clock(home: Home, now: int) -> int:
+    """Incidents are dated by the readings' clock, which may be far behind ours."""
+    return now - max(0, int(home.bank.timeline.delay[home.slot]))
 
 
-def end_maintenance(home: Home, now: int, outcome: Outcome) -> None:
+def advance_maintenance(home: Home, now: int, outcome: Outcome) -> None:
     (bank, slot), station = home, home.station
-    for place, order in enumerate(station.maintenance):
-        if not order.ended and now >= order.until:
-            station.maintenance[place] = order._replace(ended=True)
-            bank.detector.interrupt(slot, np.array(station.columns(order.variable), np.intp))
-            if order.variable is None:
+    for place, period in enumerate(station.maintenance):
+        if not period.ended and now >= period.until:
+            station.maintenance[place] = period._replace(begun=True, ended=True)
+            bank.detector.interrupt(slot, np.array(station.columns(period.variable), np.intp))
+            if period.variable is None:
                 bank.pace.heard[slot] = np.nan
-    station.maintenance = [order for order in station.maintenance if now < order.until + REMEMBERED]
+        elif not period.begun and now >= period.start:
+            station.maintenance[place] = period._replace(begun=True)
+            outcome.alerts += dismiss(station, period.variable, "maintenance", _by_its_clock(home, now))
+            bank.pace.silent[slot] &= period.variable is not None
+    station.maintenance = [period for period in station.maintenance if now < period.until + maintenance.REMEMBERED]
     bank.maintained[slot], bank.troubled[slot] = bool(station.maintenance), bool(station.incidents)
     bank.announce([slot], outcome, now=now)
 

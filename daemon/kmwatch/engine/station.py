@@ -44,6 +44,11 @@ class Maintenance(NamedTuple):
     until: int
     ended: bool = False
     """It is remembered for a while, since readings taken during it may come later."""
+    begun: bool = True
+
+    @property
+    def running(self) -> bool:
+        return self.begun and not self.ended
 
 
 class Held(NamedTuple):
@@ -80,7 +85,8 @@ class Station:
     held_until: int = 0
 
     def maintained(self) -> dict[str | None, int]:
-        return {order.variable: order.until for order in self.maintenance if not order.ended}
+        by_end = sorted(self.maintenance, key=lambda period: period.until)
+        return {period.variable: period.until for period in by_end if period.running}
 
     def columns(self, variable: str | None) -> list[int]:
         """One variable's column, or all of them."""

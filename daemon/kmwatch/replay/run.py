@@ -1,8 +1,8 @@
 """`kmwatch replay`, from files to a summary."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from rich.progress import Progress
 
 from kmwatch.config import Settings
 from kmwatch.engine import Engine
-from kmwatch.errors import UserError
+from kmwatch.errors import UserError, writing
 from kmwatch.events import Verdicts
 from kmwatch.intake.files import FileOptions, read_file
 from kmwatch.replay.history import combine, end_of, play
@@ -32,6 +32,8 @@ def replay(
     aside = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     for target in filter(None, (out, report)):
         _check_target(target, files)
+    if out and report and (out.resolve() == report.resolve() or (out.exists() and _is_among(out, [report]))):
+        raise UserError(f"--out and --report both name {out}; give them a file each")
     tables = [read_file(file, options, settings.sources[0], settings.limits) for file in files]
     for file, table in zip(files, tables, strict=True):
         for note in table.notes:
@@ -61,13 +63,13 @@ def replay(
         names = dict.fromkeys(series.station for series in history.series)
         states = [station.state for station in engine.fleet() if station.station in names]
         if out and sheet:
-            with _writing(out):
+            with writing(out):
                 sheet.write(out)
         if report:
             from kmwatch.web.report import write_report
 
             details = {name: detail for name in names if (detail := engine.detail(name))}
-            with _writing(report):
+            with writing(report):
                 write_report(report, verdicts, summary.alerts, details, ", ".join(file.name for file in files))
     summary.show(Console(), len(states), states.count("warming"))
     if into_state:
@@ -85,13 +87,9 @@ def _engine(settings: Settings, into_state: bool) -> AbstractContextManager[Engi
 def _check_target(target: Path, files: Sequence[Path]) -> None:
     if not target.parent.is_dir():
         raise UserError(f"cannot write {target}: there is no folder {target.parent}")
-    if target.exists() and any(file.exists() and target.samefile(file) for file in files):
+    if target.exists() and _is_among(target, files):
         raise UserError(f"{target} is one of the files to be read; give the output another name")
 
 
-@contextmanager
-def _writing(target: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(f"cannot write {target}: {error.strerror or error}") from None
+def _is_among(target: Path, files: Sequence[Path]) -> bool:
+    return any(file.exists() and target.samefile(file) for file in files)

@@ -8,13 +8,14 @@ import select
 import socket
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from time import monotonic, time_ns
 
 from kmcore.stream.tuning import LAG
 from kmwatch.config import Settings
+from kmwatch.config.rules import Rules
 from kmwatch.errors import UserError
 from kmwatch.events import Alert
 from kmwatch.inputs import Command, Tick
@@ -25,7 +26,7 @@ from kmwatch.service.pipeline import Pipeline
 from kmwatch.service.subscriber import Subscriber
 from kmwatch.store import CannotStoreError, Store
 from kmwatch.times import MINUTE
-from kmwatch.views import Detail, Rejected, ServiceStats, Summary
+from kmwatch.views import Detail, Records, Rejected, ServiceStats, Summary
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ class Loop:
         self._feed = make_feed(store, settings, self._pipeline.decoder.filters, self.wake)
         self._listening, self._load = Listening(store.ledger.listened, monotonic()), Load(monotonic())
         self._latency = Histogram()
-        self._commands: deque[tuple[Command, Future[None]]] = deque()
+        self._commands: deque[tuple[Sequence[Command], Future[None]]] = deque()
         self._chores_at = self._reviews_owed = 0.0
         self.paused = ""
         """Why nothing can be stored. What was taken last waits, unacknowledged, and no more is read."""
@@ -138,20 +139,22 @@ class Loop:
 
     def _obey(self) -> None:
         while self._commands:
-            command, done = self._commands[0]
+            commands, done = self._commands[0]
             try:
                 if self.paused:
                     raise CannotStoreError(f"the command was not carried out: {self.paused}")
-                with self._lock:
-                    self._store.engine.check(command)
-                    self._pipeline.apply(command)
-                    self._commit()
+                for command in commands:
+                    self._store.check(command)
+                for command in commands:
+                    with self._lock:
+                        self._pipeline.apply(command)
+                        self._commit()
+                    log.info("Carried out %s for %r, by %r.", command.action, command.station, command.by)
                 if self.paused:
                     raise CannotStoreError(f"the command will be stored once there is room: {self.paused}")
             except UserError as error:
                 done.set_exception(error)
             else:
-                log.info("Carried out %s for %r.", command.action, command.station)
                 done.set_result(None)
             self._commands.popleft()  # only now, so that if the loop fails, `close` releases whoever waits
 
@@ -234,6 +237,14 @@ class Loop:
                 state_bytes=self._store.size,
             )
 
+    @property
+    def records(self) -> Records:
+        return self._store.records
+
+    @property
+    def rules(self) -> Rules:
+        return self._store.engine.rules
+
     def fleet(self) -> Iterator[Summary]:
         with self._lock:
             return self._store.engine.fleet()
@@ -248,9 +259,9 @@ class Loop:
     def rejected(self, limit: int = 100) -> list[Rejected]:
         return self._store.rejections.latest(limit)
 
-    def submit(self, command: Command) -> None:
+    def submit(self, *commands: Command) -> None:
         done: Future[None] = Future()
-        self._commands.append((command, done))
+        self._commands.append((commands, done))
         if self._closed:
             raise CannotStoreError("the daemon is stopping")
         self.wake()

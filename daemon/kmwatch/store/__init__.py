@@ -2,6 +2,7 @@
 
 from kmwatch.store.database import CannotStoreError
 from kmwatch.store.moving import move_messages, move_stations
-from kmwatch.store.state import Store, warm_start
+from kmwatch.store.records import open_records
+from kmwatch.store.state import Store, read_engine, warm_start
 
-__all__ = ["CannotStoreError", "Store", "move_messages", "move_stations", "warm_start"]
+__all__ = ["CannotStoreError", "Store", "move_messages", "move_stations", "open_records", "read_engine", "warm_start"]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kmwatch.errors import UserError
-from kmwatch.store.migrations import migrate
+from kmwatch.store.migrations import NEW_IN_FORMAT_2, migrate
 
 FILE = "state.sqlite"
 FORMAT = 2
@@ -26,6 +26,7 @@ CREATE TABLE incidents (seq INTEGER PRIMARY KEY, station TEXT, id TEXT, open INT
 CREATE INDEX open_incidents ON incidents (seq) WHERE open;
 CREATE TABLE outbox (last INTEGER PRIMARY KEY, messages BLOB);
 CREATE TABLE rejected (seq INTEGER PRIMARY KEY, time INTEGER, topic TEXT, reason TEXT, detail TEXT, payload BLOB);
+{";".join(NEW_IN_FORMAT_2)};
 COMMIT;
 PRAGMA journal_mode = WAL;
 """
@@ -44,23 +45,30 @@ class CannotStoreError(UserError):
 
 
 class Database:
-    """Writes are staged, and reach the file together at `commit`. Until the first, the file is open only to be read."""
+    """Writes are staged, and reach the file together at `commit`. Until the first, the file is open only to be read.
 
-    def __init__(self, folder: Path) -> None:
+    One that is `visiting` only reads, and takes no lock, so the daemon may be running.
+    """
+
+    def __init__(self, folder: Path, *, visiting: bool = False) -> None:
         self.path = folder.absolute() / FILE
         self._wal = self.path.with_name(f"{FILE}-wal")
         self.staged: list[tuple[str, Sequence[Any]]] = []
         self._writable = False
         try:
             with ExitStack() as undo:
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if not visiting:
+                    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                elif not self.path.exists():
+                    raise UserError(f"there is no state in {folder}. Name the daemon's with --state or --config.")
                 self._lock = os.open(folder, os.O_RDONLY)
                 undo.callback(os.close, self._lock)
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 with self.reporting_damage():
-                    self._create()
+                    if not visiting:
+                        fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                        self._create()
                     self._connection = undo.enter_context(closing(self._connect("ro")))
-                    self._check()
+                    self._check(visiting)
                 undo.pop_all()
         except BlockingIOError:
             raise UserError(f"another kmwatch is using {folder}. Stop it, or give another folder.") from None
@@ -84,11 +92,15 @@ class Database:
         draft.replace(self.path)
         os.fsync(self._lock)
 
-    def _check(self) -> None:
+    def _check(self, visiting: bool) -> None:
         if self.value("PRAGMA application_id") != _APPLICATION:
             raise sqlite3.DatabaseError("it is not kmwatch's")
         if (found := self.value("PRAGMA user_version")) > FORMAT:
             raise UserError(f"{self.path} has format {found}, and this kmwatch reads format {FORMAT}. Upgrade kmwatch.")
+        if visiting:
+            if found < FORMAT:
+                raise UserError(f"{self.path} has an older format. Start this version's daemon once, to upgrade it.")
+            return
         if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
         if found < FORMAT:

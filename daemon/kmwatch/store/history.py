@@ -6,6 +6,8 @@ import orjson
 
 from kmwatch.events import Alert
 from kmwatch.store.database import Database
+from kmwatch.store.records import Records
+from kmwatch.times import parse_iso
 from kmwatch.views import Rejected
 
 
@@ -20,9 +22,10 @@ class Incidents:
         firing = alert["status"] == "firing"
         self._closed += not firing
         self._database.stage(
-            "INSERT INTO incidents VALUES (NULL, ?1, ?2, ?3, ?4)"
-            " ON CONFLICT (station, id) DO UPDATE SET open = ?3, alert = ?4",
+            "INSERT INTO incidents (station, id, open, alert, started, ended) VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
+            " ON CONFLICT (station, id) DO UPDATE SET open = ?3, alert = ?4, ended = ?6",
             *(alert["station"], alert["id"], firing, orjson.dumps(alert)),
+            *(parse_iso(alert["started"]), parse_iso(alert["time"])),
         )
 
     def erase(self, station: str) -> None:
@@ -38,9 +41,7 @@ class Incidents:
             self._closed = most
 
     def latest(self, station: str | None = None, *, open_only: bool = False, limit: int = -1) -> list[Alert]:
-        whose = "?1 IS NULL" if station is None else "station = ?1"
-        sql = f"SELECT alert FROM incidents WHERE {whose} {'AND open' * open_only} ORDER BY seq DESC LIMIT ?2"
-        return [orjson.loads(alert) for (alert,) in self._database.rows_aside(sql, station, limit)]
+        return Records(self._database).incidents(station, open_only=open_only, limit=limit)
 
 
 class Rejections:

@@ -9,15 +9,14 @@ _STATIONS_A_COMMIT = 64
 
 
 def move_stations(stations: Sequence[str], source: Store, target: Store) -> None:
-    """Move what each has learnt, and its incidents."""
+    """Move what each has learnt, its incidents, and what people did."""
     for start in range(0, len(stations), _STATIONS_A_COMMIT):
         for station in stations[start : start + _STATIONS_A_COMMIT]:
             target.engine.load(station, source.engine.dump(station))
             target.engine.hear(station, target.ledger.listened)
-            for alert in reversed(source.incidents.latest(station)):
-                target.incidents.record(alert)
+            target.adopt(reversed(source.incidents.latest(station)), source.records.actions(station))
             source.engine.drop(station)
-            source.incidents.erase(station)
+            source.disown(station)
             target.mark(station)
             source.mark(station)
         target.commit()

@@ -16,17 +16,19 @@ from kmwatch.config.service import State
 from kmwatch.engine import Engine
 from kmwatch.events import Alert, Outcome
 from kmwatch.inputs import Batch, Command, Input, Tick
-from kmwatch.store import snapshots
+from kmwatch.store import actions, snapshots
 from kmwatch.store.database import Database
 from kmwatch.store.history import Incidents, Rejections
 from kmwatch.store.log import Log
 from kmwatch.store.outbox import Outbox
-from kmwatch.views import Rejected
+from kmwatch.store.records import Records
+from kmwatch.views import Action, Rejected
 
 SEGMENT_BYTES = 32_000_000
 SEGMENT_BYTES_A_STATION = 40_000
 """Even a snapshot after a single reading rewrites about this much. Longer segments would make restarts slower."""
 _SNAPSHOTS_A_COMMIT = 16
+_ONLY_FOR_THE_RECORD = ("ack", "note")
 
 
 class Store:
@@ -42,9 +44,12 @@ class Store:
         self._retrying = False
         try:
             with database.reporting_damage():
-                self._recover(rules)
+                self._rules: str = database.meta("rules") or rules.model_dump_json()
+                self.engine, self._log = _recover(database, self._rules)
+                self.ledger, self.positions = self._log.ledger, self._log.positions
                 self.outbox = Outbox(database)
                 self.incidents, self.rejections = Incidents(database), Rejections(database)
+                self.records = Records(database)
             self.client_id: str = database.meta("client_id") or f"kmwatch-{secrets.token_hex(5)}"
             if database.meta("rules") is None:
                 database.stage_meta("client_id", self.client_id)
@@ -54,15 +59,6 @@ class Store:
         except BaseException:
             database.close()
             raise
-
-    def _recover(self, rules: Rules) -> None:
-        """Replay under the rules that the log was written under, or it would not give what was announced."""
-        self._rules: str = self._database.meta("rules") or rules.model_dump_json()
-        self.engine = Engine(Rules.model_validate_json(self._rules))
-        self._log = Log(self._database)
-        for given in self._log.replay(snapshots.load_all(self._database, self.engine)):
-            self.engine.apply(given)
-        self.ledger, self.positions = self._log.ledger, self._log.positions
 
     def switch(self, rules: Rules) -> None:
         """Go on under other rules, keeping what has been learnt."""
@@ -74,7 +70,16 @@ class Store:
         snapshots.load_all(self._database, self.engine)
         self._database.stage_meta("rules", text)
 
+    def check(self, command: Command) -> None:
+        """An incident can still be acknowledged, or given a note, after its station is forgotten."""
+        if not (command.alert and command.action in _ONLY_FOR_THE_RECORD):
+            self.engine.check(command)
+
     def apply(self, given: Input) -> Outcome:
+        if isinstance(given, Command):
+            actions.record(self._database, given)
+            if given.action in _ONLY_FOR_THE_RECORD:
+                return Outcome()
         outcome = self.engine.apply(given)
         if isinstance(given, Command):
             self.mark(given.station)  # commands are rare, so their effect is saved rather than logged
@@ -100,6 +105,17 @@ class Store:
         for alert in alerts:
             self.ledger.incidents += alert["status"] == "firing"
             self.incidents.record(alert)
+
+    def adopt(self, alerts: Iterable[Alert], done: Iterable[Action]) -> None:
+        """Take over the history of a station from another folder."""
+        for alert in alerts:
+            self.incidents.record(alert)
+        for action in done:
+            actions.add(self._database, action)
+
+    def disown(self, station: str) -> None:
+        self.incidents.erase(station)
+        actions.erase(self._database, station)
 
     def reject(self, rejections: Sequence[Rejected], counts: Mapping[str, int]) -> None:
         self.rejections.record(rejections, self.settings.rejected_messages)
@@ -178,6 +194,21 @@ class Store:
 
     def close(self) -> None:
         self._database.close()
+
+
+def read_engine(settings: State) -> Engine:
+    """A copy of the folder's engine as of its last commit. The daemon may be running."""
+    with closing(Database(settings.dir, visiting=True)) as database, database.reporting_damage():
+        database.rows("BEGIN")
+        return _recover(database, database.meta("rules") or Rules().model_dump_json())[0]
+
+
+def _recover(database: Database, rules: str) -> tuple[Engine, Log]:
+    """Replay under the rules that the log was written under, or it would not give what was announced."""
+    engine, log = Engine(Rules.model_validate_json(rules)), Log(database)
+    for given in log.replay(snapshots.load_all(database, engine)):
+        engine.apply(given)
+    return engine, log
 
 
 @contextmanager

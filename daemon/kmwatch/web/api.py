@@ -4,9 +4,9 @@ import csv
 import io
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import orjson
 from starlette.concurrency import run_in_threadpool
@@ -15,22 +15,16 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from kmwatch.config.base import Section
 from kmwatch.events import Alert, number, rounded
-from kmwatch.inputs import Command
 from kmwatch.spreadsheet import as_text
-from kmwatch.times import iso, micros
-from kmwatch.views import Daemon, Summary
+from kmwatch.times import iso, parse_iso
+from kmwatch.views import Action, Daemon, Summary
 from kmwatch.web import queries
 from kmwatch.web.fleet import count_states, current_values, long_work, select, units, worst_first
-from kmwatch.web.queries import find_station, read_query
+from kmwatch.web.orders import ORDERS, carry_out, scheduled, standing
+from kmwatch.web.queries import find_station, read_api_query
 
-_Action = Literal["maintenance", "resume", "rebaseline", "forget"]
-_ORDERS: dict[_Action, type[queries.StationOrder]] = {
-    "maintenance": queries.MaintenanceOrder,
-    "resume": queries.VariableOrder,
-    "rebaseline": queries.VariableOrder,
-    "forget": queries.StationOrder,
-}
 _ORDER_BYTES = 65_536
 _SERVICE_FIELDS = (
     *("problems", "connected", "paused", "messages", "readings", "anomalies", "duplicates", "late", "incidents"),
@@ -51,13 +45,17 @@ class Api:
         self._token = token.encode()
 
     def routes(self) -> list[Route]:
-        reads = (self.status, self.stations, self.station, self.incidents, self.rejected)
+        reads = (
+            *(self.status, self.stations, self.station, self.rejected),
+            *(self.incidents, self.incident, self.actions, self.lessons),
+        )
         return [
             *(Route(f"/api/{read.__name__}", read) for read in reads),
-            *(Route(f"/api/{action}", partial(self._control, action), methods=["POST"]) for action in _ORDERS),
+            *(Route(f"/api/{name}", partial(self._control, name), methods=["POST"]) for name in ORDERS),
         ]
 
     def status(self, request: Request) -> Response:
+        read_api_query(request, Section)
         stats = self._daemon.stats()
         with long_work:
             states = count_states(self._daemon.fleet())
@@ -65,34 +63,60 @@ class Api:
         return Json({"ready": not stats.problems, "stations": states, **figures})
 
     def stations(self, request: Request) -> Response:
-        query = read_query(request, queries.StationsQuery)
+        query = read_api_query(request, queries.StationsQuery)
         with long_work:
             chosen = worst_first(select(self._daemon.fleet(), query.q, query.state))
             return Json([_describe(summary) for summary in chosen])
 
     def station(self, request: Request) -> Response:
-        detail = find_station(self._daemon, read_query(request, queries.StationQuery).name)
+        detail = find_station(self._daemon, read_api_query(request, queries.StationQuery).name)
         summary = detail.summary
         clusters = [
             {"share": rounded(share), "centre": dict(zip(summary.variables, map(rounded, centre), strict=True))}
             for share, centre in zip(detail.shares, detail.centres, strict=True)
         ]
         weights = dict(zip(summary.variables, map(rounded, summary.weights), strict=True))
-        return Json({**_describe(summary), "weights": weights, "clusters": clusters})
+        planned = [_action(each) for each in scheduled(self._daemon, summary.station, time.time_ns() // 1000)]
+        return Json({**_describe(summary), "weights": weights, "clusters": clusters, "scheduled": planned})
 
     def incidents(self, request: Request) -> Response:
-        query = read_query(request, queries.IncidentsQuery)
-        incidents = self._daemon.incidents(query.station, open_only=query.open, limit=query.limit)
-        if query.station is not None and not incidents:
+        query, records = read_api_query(request, queries.IncidentsQuery), self._daemon.records
+        found = records.incidents(
+            query.station, open_only=query.open, start=query.start, end=query.end, limit=query.limit
+        )
+        if not found and query.station is not None and not records.incidents(query.station, limit=1):
             find_station(self._daemon, query.station)
-        if query.format == "json":
-            return Json(incidents)
+        handled = standing(records.actions(query.station, start=parse_iso(found[-1]["started"]))) if found else {}
+        rows = [{**alert, **handled.get(alert["id"], {})} for alert in found]
+        return _listing("incidents", rows, [*Alert.__annotations__, "acknowledged_by", "verdict"], query.format)
+
+    def incident(self, request: Request) -> Response:
+        wanted, records = read_api_query(request, queries.IncidentQuery).id, self._daemon.records
+        if (alert := records.incident(wanted)) is None:
+            raise HTTPException(404, f"there is no incident {wanted!r}")
+        done = records.actions(incident=wanted)
+        return Json({**alert, **standing(done).get(wanted, {}), "actions": [_action(each) for each in done]})
+
+    def actions(self, request: Request) -> Response:
+        query, records = read_api_query(request, queries.ActionsQuery), self._daemon.records
+        found = records.actions(
+            query.station, incident=query.incident, start=query.start, end=query.end, limit=query.limit
+        )
+        if not found and query.station is not None and not records.actions(query.station, limit=1):
+            find_station(self._daemon, query.station)
+        if not found and query.incident is not None and not records.incident(query.incident):
+            raise HTTPException(404, f"there is no incident {query.incident!r}")
+        return _listing("actions", [_action(each) for each in found], Action._fields, query.format)
+
+    def lessons(self, request: Request) -> Response:
+        station = read_api_query(request, queries.LessonsQuery).station
         with long_work:
-            download = {"Content-Disposition": 'attachment; filename="incidents.csv"'}
-            return Response(_as_csv(incidents), media_type="text/csv", headers=download)
+            chosen = self._daemon.fleet() if station is None else [find_station(self._daemon, station).summary]
+            by_name = sorted(chosen, key=lambda summary: summary.station)
+        return Json([{"station": each.station, **lesson._asdict()} for each in by_name for lesson in each.lessons])
 
     def rejected(self, request: Request) -> Response:
-        rejected = self._daemon.rejected(read_query(request, queries.RejectedQuery).limit)
+        rejected = self._daemon.rejected(read_api_query(request, queries.RejectedQuery).limit)
         return Json(
             [
                 {**row._asdict(), "time": iso(row.time), "payload": row.payload.decode(errors="backslashreplace")}
@@ -100,14 +124,10 @@ class Api:
             ]
         )
 
-    async def _control(self, action: _Action, request: Request) -> Response:
+    async def _control(self, name: str, request: Request) -> Response:
         self._authorise(request)
-        order = _ORDERS[action].model_validate_json(await _small_body(request))
-        now = time.time_ns() // 1000
-        variable = order.variable if isinstance(order, queries.VariableOrder) else None
-        until = now + micros(order.duration) if isinstance(order, queries.MaintenanceOrder) else None
-        await run_in_threadpool(self._daemon.submit, Command(action, order.station, now, variable, until))
-        return Json({"action": action, "station": order.station, "variable": variable, "until": until and iso(until)})
+        read_api_query(request, Section)
+        return Json(await run_in_threadpool(carry_out, self._daemon, name, await _small_body(request)))
 
     def _authorise(self, request: Request) -> None:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
@@ -145,11 +165,26 @@ def _describe(summary: Summary) -> dict[str, object]:
     }
 
 
-def _as_csv(incidents: Iterable[Alert]) -> bytes:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, Alert.__annotations__)
-    writer.writeheader()
-    for incident in incidents:
-        writer.writerow({key: as_text(cell) if isinstance(cell, str) else cell for key, cell in incident.items()})
-    # Without the byte-order mark, Excel takes µ and ° for something else.
-    return text.getvalue().encode("utf-8-sig")
+def _action(action: Action) -> dict[str, object]:
+    until = iso(action.until) if action.action == "maintenance" else None
+    return {**action._asdict(), "time": iso(action.time), "start": iso(action.start), "until": until}
+
+
+def _listing(name: str, rows: Sequence[Mapping[str, object]], columns: Iterable[str], format: str) -> Response:
+    if format == "json":
+        return Json(rows)
+    with long_work:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(columns), extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+        # Without the byte-order mark, Excel takes µ and ° for something else.
+        content = text.getvalue().encode("utf-8-sig")
+    download = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return Response(content, media_type="text/csv", headers=download)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, list):
+        value = "; ".join(value)
+    return as_text(value) if isinstance(value, str) else value

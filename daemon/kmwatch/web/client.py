@@ -12,6 +12,10 @@ _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _TIMEOUT_SECONDS = 60
 
 
+class _NotFoundError(UserError):
+    pass
+
+
 class Client:
     def __init__(self, settings: Settings) -> None:
         self._address = join_address(_LOOPBACK_FOR.get(settings.http.host, settings.http.host), settings.http.port)
@@ -20,7 +24,14 @@ class Client:
     def get(self, name: str, /, **query: str | int | None) -> httpx.Response:
         return self._request("GET", name, params={key: value for key, value in query.items() if value is not None})
 
-    def order(self, action: str, **fields: str | None) -> Any:
+    def has(self, name: str, /, **query: str) -> bool:
+        try:
+            self.get(name, **query)
+        except _NotFoundError:
+            return False
+        return True
+
+    def order(self, action: str, **fields: object) -> Any:
         try:
             token = self._token_file.read_bytes().strip()
         except OSError as error:
@@ -49,5 +60,6 @@ class Client:
         if response.status_code == httpx.codes.UNAUTHORIZED:
             raise UserError(f"{self._token_file} is not the token of the daemon at {self._address}. Check --state.")
         if not response.is_success:
-            raise UserError(response.json().get("error", response.reason_phrase))
+            kind = _NotFoundError if response.status_code == httpx.codes.NOT_FOUND else UserError
+            raise kind(response.json().get("error", response.reason_phrase))
         return response

@@ -1,0 +1,130 @@
+"""Commands that list what has happened, what people did about it, and what that has taught."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from kmwatch.cli.daemon import PANEL, AnyStation, AsJson, From, To, connect, say, second, sentence, subject, table
+from kmwatch.cli.options import Config, Listen, State
+from kmwatch.errors import writing
+
+if TYPE_CHECKING:
+    from kmwatch.web.client import Client
+
+app = typer.Typer()
+
+_ROWS_ON_SCREEN = 50
+_ROWS_IN_EXPORT = 1_000_000
+
+Limit = Annotated[int | None, typer.Option(min=1, help=f"By default {_ROWS_ON_SCREEN}, or all in an export.")]
+Format = Annotated[Literal["csv", "json"] | None, typer.Option(help="Export, in place of the table.")]
+Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Export to this .csv or .json file.")]
+
+
+@app.command(rich_help_panel=PANEL)
+def incidents(
+    station: AnyStation = None,
+    open_only: Annotated[bool, typer.Option("--open", help="Only those that are still open.")] = False,
+    start: From = None,
+    end: To = None,
+    limit: Limit = None,
+    format: Format = None,
+    out: Out = None,
+    config: Config = None,
+    state: State = None,
+    listen: Listen = None,
+) -> None:
+    """List or export incidents, newest first."""
+    query = {"station": station, "open": open_only, "from": start, "to": end}
+    _list(connect(config, state, listen), "incidents", query, limit, format, out)
+
+
+@app.command(rich_help_panel=PANEL)
+def actions(
+    station: AnyStation = None,
+    incident: Annotated[str | None, typer.Option(metavar="ID", help="Only those on this incident.")] = None,
+    start: From = None,
+    end: To = None,
+    limit: Limit = None,
+    format: Format = None,
+    out: Out = None,
+    config: Config = None,
+    state: State = None,
+    listen: Listen = None,
+) -> None:
+    """List or export what people did: acknowledgements, notes, verdicts, maintenance and the rest."""
+    query = {"station": station, "incident": incident, "from": start, "to": end}
+    _list(connect(config, state, listen), "actions", query, limit, format, out)
+
+
+@app.command(rich_help_panel=PANEL)
+def lessons(
+    station: AnyStation = None,
+    as_json: AsJson = False,
+    config: Config = None,
+    state: State = None,
+    listen: Listen = None,
+) -> None:
+    """Show what verdicts have taught."""
+    response = connect(config, state, listen).get("lessons", station=station)
+    if as_json:
+        sys.stdout.buffer.write(response.content)
+        return
+    rows = [
+        (*(str(each[key]) for key in ("station", "variable", "kind", "real", "false")), f"× {each['factor']:.2f}")
+        for each in response.json()
+    ]
+    table(("Station", "Variable", "Kind", "Real", "False", "Evidence needed"), rows, "Verdicts have taught nothing.")
+
+
+def _list(
+    client: "Client", name: str, query: dict[str, Any], limit: int | None, format: str | None, out: Path | None
+) -> None:
+    if out and not format:
+        format = "json" if out.suffix.lower() == ".json" else "csv"
+    most = limit or (_ROWS_IN_EXPORT if format else _ROWS_ON_SCREEN)
+    response = client.get(name, **query, limit=most, format=format)
+    if out:
+        with writing(out):
+            out.write_bytes(response.content)
+    elif format:
+        sys.stdout.buffer.write(response.content)
+    else:
+        rows = [*map(_incident if name == "incidents" else _action, response.json())]
+        table([*rows[0]] if rows else [], [[*row.values()] for row in rows], f"No {name}.")
+        if len(rows) == most and not limit:
+            say(f"These are the newest {most}. Use --limit or --out for more.")
+
+
+def _incident(alert: dict[str, Any]) -> dict[str, str]:
+    return {
+        "Started (UTC)": second(alert["started"]),
+        "Station": alert["station"],
+        "Severity": alert["severity"],
+        "Outcome": alert["resolution"] or "open",
+        "Kind": alert["kind"],
+        "Id": alert["id"],
+        "Seen by": alert.get("acknowledged_by", "-"),
+        "Verdict": alert.get("verdict", "-"),
+        "Message": sentence(alert),
+    }
+
+
+def _action(action: dict[str, Any]) -> dict[str, str]:
+    about = f"incident {action['incident']}" if action["incident"] else ""
+    if action["until"] == action["start"]:
+        about = f"from {second(action['start'])}, cancelled"
+    elif action["until"]:
+        about = f"{second(action['start'])} to {second(action['until'])}"
+    elif action["start"] != action["time"] and not about:
+        about = second(action["start"])
+    return {
+        "Time (UTC)": second(action["time"]),
+        "By": action["by"],
+        "Action": action["action"],
+        "Where": subject(action["station"], action["variable"]),
+        "About": about or "-",
+        "Note": action["note"],
+    }
