@@ -71,7 +71,10 @@ def test_compose_opens_only_the_broker_and_mounts_files_that_exist():
     assert public == ["mosquitto"]
     mounted = [volume.split(":")[0] for service in services.values() for volume in service["volumes"]]
     assert [path for path in mounted if path.startswith(".") and not (DEPLOY / path).exists()] == []
-    assert load(DEPLOY / "kmwatch.toml").broker.host in services
+    settings = load(DEPLOY / "kmwatch.toml")
+    assert settings.broker.host in services
+    (scraped,) = read_yaml("prometheus/prometheus.yml")["scrape_configs"][0]["static_configs"][0]["targets"]
+    assert scraped.partition(":")[0] in settings.http.allowed_hosts
 
 
 @pytest.fixture

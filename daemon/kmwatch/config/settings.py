@@ -1,7 +1,9 @@
 """The whole configuration."""
 
+import socket
 from functools import cached_property
 from typing import Any, Self
+from urllib.parse import quote
 
 from pydantic import Field, model_validator
 
@@ -12,7 +14,7 @@ from kmwatch.config.outputs import Outputs
 from kmwatch.config.rules import Group, Policy, Rules
 from kmwatch.config.service import Broker, State
 from kmwatch.config.sources import Source
-from kmwatch.config.web import Http, Metrics
+from kmwatch.config.web import Http, Metrics, join_address
 
 
 class Settings(Policy):
@@ -37,6 +39,18 @@ class Settings(Policy):
     def rules(self) -> Rules:
         """This reads the saved class model, if there is one."""
         return self.rules_with(self.classes.resolve() if self.classes else None)
+
+    @property
+    def pages_url(self) -> str:
+        """Where people reach the pages, ending in a slash."""
+        http, alertmanager = self.http, self.outputs.alertmanager
+        if given := http.url or (alertmanager and alertmanager.status_page):
+            return str(given).rstrip("/") + "/"
+        host = socket.gethostname() if http.host in ("0.0.0.0", "::") else http.host
+        return f"http://{join_address(host, http.port)}/"
+
+    def incident_url(self, incident: str) -> str:
+        return f"{self.pages_url}incident?id={quote(incident, safe='')}"
 
     def notes(self) -> list[str]:
         """What is no error, but is worth telling the user."""

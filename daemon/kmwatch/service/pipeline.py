@@ -10,6 +10,7 @@ from kmwatch.config import Settings
 from kmwatch.events import Alert, Outcome, status
 from kmwatch.inputs import Input
 from kmwatch.intake.messages import Decoder
+from kmwatch.redaction import redact
 from kmwatch.service.client import make_client
 from kmwatch.service.clocks import Histogram
 from kmwatch.service.destinations import Destinations
@@ -63,7 +64,7 @@ class Pipeline:
         for place, reason, detail in unreadable:
             topic, payload, *_ = delivery.messages[place]
             name = topic[:_KEPT_BYTES].decode(errors="replace")
-            rejected.append((Rejected(arrival, name, reason, detail, payload[:_KEPT_BYTES]), 1))
+            rejected.append((Rejected(arrival, name, reason, *redact(detail, payload)), 1))
         if len(batch):
             self.lag = max(arrival - int(batch.time[-1]), 0) / SECOND
             for (limit, station), count in self.apply(batch).refused.items():

@@ -14,18 +14,24 @@ from kmwatch.config.web import join_address
 from kmwatch.errors import UserError
 from kmwatch.views import Daemon
 from kmwatch.web.app import create_app
+from kmwatch.web.connections import Connection
+from kmwatch.web.hosts import OwnHostsOnly
 
 _GRACE_SECONDS = 2
+_ACCEPTED_AT_ONCE = 16
+"""Each takes a descriptor before any other connection is dropped for it."""
 
 
 class _SleepingServer(uvicorn.Server):
     """Waits to be told to stop, where uvicorn would wake ten times a second to ask."""
 
-    def __init__(self, config: uvicorn.Config) -> None:
+    def __init__(self, config: uvicorn.Config, listener: socket.socket) -> None:
         super().__init__(config)
+        self._listener = listener
         self.stopping: Future[None] = Future()
 
     async def main_loop(self) -> None:
+        self._listener.listen(socket.SOMAXCONN)  # asyncio has cut the kernel's queue to what it accepts at once
         await asyncio.wrap_future(self.stopping)
 
 
@@ -44,7 +50,9 @@ class WebServer:
         self.address = join_address(host, self._socket.getsockname()[1])
         """HOST:PORT, with the port that was really bound."""
         config = uvicorn.Config(
-            create_app(daemon, settings.metrics, token, collectors),
+            OwnHostsOnly(create_app(daemon, settings.metrics, token, collectors), settings),
+            http=Connection,
+            backlog=_ACCEPTED_AT_ONCE,
             log_config=None,
             log_level="error",
             access_log=False,
@@ -54,7 +62,7 @@ class WebServer:
             server_header=False,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
-        self._server = _SleepingServer(config)
+        self._server = _SleepingServer(config, self._socket)
         self._thread = threading.Thread(target=self._server.run, args=([self._socket],), name="web", daemon=True)
 
     @property
