@@ -45,6 +45,12 @@ class Alert(TypedDict):
     message: str
 
 
+class LinkedAlert(Alert):
+    """An incident has opened or closed. `url` is its page, where `http.url` says how people reach the pages."""
+
+    url: NotRequired[str]
+
+
 class Status(TypedDict):
     """A station's state, or its water-quality class, has changed."""
 

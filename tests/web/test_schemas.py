@@ -35,13 +35,15 @@ def test_a_misspelt_key_does_not():
 
 def test_real_messages_validate(daemon, mosquitto, running):
     collector = running(mosquitto.collect("kmwatch/#"))
-    service = daemon("[outputs.mqtt]\nreadings = true")
+    service = daemon("http.url = 'https://example.org/water'\n[outputs.mqtt]\nreadings = true")
     record = simulate("buoy", 700, faults=[Fault("step", "do", 600, 3, size=-6), Fault("missing", "ph", 300)])
     mosquitto.publish([("stations/buoy/readings", [record.message(row) for row in range(700)])])
     service.wait_for_readings(700)
     service.wait_until_sent()
     collector.catch_up()
     assert {alert["status"] for alert in collector.json("kmwatch/alerts/")} == {"firing", "resolved"}
+    for alert in collector.json("kmwatch/alerts/"):
+        assert alert["url"] == f"https://example.org/water/incident?id={alert['id']}"
     for topic, name in {"alerts": "alert", "status": "status", "anomalies": "reading", "readings": "reading"}.items():
         messages, schema = collector.json(f"kmwatch/{topic}/"), validator(name)
         assert messages

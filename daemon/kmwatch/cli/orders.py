@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _user() -> str:
+def login_name() -> str:
     """Commands are often run through sudo, as the service's user. A container's user may have no name."""
     with suppress(KeyError, OSError):
         return os.environ.get("SUDO_USER") or getpass.getuser()
@@ -44,7 +44,7 @@ def ack(
     listen: Listen = None,
 ) -> None:
     """Let others know that you have seen an incident."""
-    done = connect(config, state, listen).order("ack", incident=incident, note=note, by=by or _user())
+    done = connect(config, state, listen).order("ack", incident=incident, note=note, by=by or login_name())
     say(f"Incident {done['incident']} at {done['station']} is acknowledged.")
 
 
@@ -61,7 +61,7 @@ def note(
 ) -> None:
     """Write a note on an incident or a station."""
     client = connect(config, state, listen)
-    done = client.order("note", **_named(client, about), variable=variable, at=at, note=text, by=by or _user())
+    done = client.order("note", **_named(client, about), variable=variable, at=at, note=text, by=by or login_name())
     say(f"Noted, on {_what(done)}.")
 
 
@@ -77,7 +77,7 @@ def verdict(
 ) -> None:
     """Say whether an incident was worth its alert, which makes others like it more or less likely."""
     client = connect(config, state, listen)
-    done = client.order("verdict", incident=incident, verdict=verdict, note=note, by=by or _user())
+    done = client.order("verdict", incident=incident, verdict=verdict, note=note, by=by or login_name())
     say(f"Incident {done['incident']} at {done['station']} is marked {verdict}.")
     for lesson in client.get("lessons", station=done["station"]).json():
         if lesson["variable"] == done["variable"]:
@@ -97,7 +97,7 @@ def unlearn(
 ) -> None:
     """Undo the verdict on an incident, or all that verdicts have taught a station."""
     client = connect(config, state, listen)
-    done = client.order("unlearn", **_named(client, about), variable=variable, note=note, by=by or _user())
+    done = client.order("unlearn", **_named(client, about), variable=variable, note=note, by=by or login_name())
     say(f"What verdicts on {_what(done)} had taught is undone.")
 
 
@@ -126,7 +126,7 @@ def maintenance(
     if (end and (cancel or start or until)) or (cancel and (duration or until)):
         raise UserError("--end takes no times, and --cancel only --from. Give one or the other.")
     client = connect(config, state, listen)
-    fields: dict[str, object] = {"stations": stations, "variable": variable, "note": note, "by": by or _user()}
+    fields: dict[str, object] = {"stations": stations, "variable": variable, "note": note, "by": by or login_name()}
     if end:
         done, describe = client.order("resume", **fields), _ended
     elif cancel:
@@ -168,7 +168,9 @@ def rebaseline(
     listen: Listen = None,
 ) -> None:
     """Learn what is normal afresh, after a calibration or a new probe."""
-    connect(config, state, listen).order("rebaseline", station=station, variable=variable, note=note, by=by or _user())
+    connect(config, state, listen).order(
+        "rebaseline", station=station, variable=variable, note=note, by=by or login_name()
+    )
     say(f"{subject(station, variable)} will be learnt afresh from its next readings.")
 
 
@@ -187,7 +189,7 @@ def forget(
     readings = client.get("station", name=station).json()["readings"]
     if not yes and sys.stdin.isatty():
         typer.confirm(printable(f"Forget {station} and all that was learnt from {readings:,} readings?"), abort=True)
-    client.order("forget", station=station, note=note, by=by or _user())
+    client.order("forget", station=station, note=note, by=by or login_name())
     say(f"{station} is forgotten. If it reports again, it will be a new station.")
 
 

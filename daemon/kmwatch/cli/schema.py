@@ -18,8 +18,8 @@ def schema(
     from pydantic import TypeAdapter
 
     from kmwatch.config import Settings
-    from kmwatch.events import Alert, Reading, Status
+    from kmwatch.events import LinkedAlert, Reading, Status
 
-    kind: type = {"config": Settings, "alert": Alert, "status": Status, "reading": Reading}[name]
+    kind: type = {"config": Settings, "alert": LinkedAlert, "status": Status, "reading": Reading}[name]
     described = {"$schema": "https://json-schema.org/draft/2020-12/schema", **TypeAdapter(kind).json_schema()}
     print(json.dumps(described | {"title": f"kmwatch {name}"}, indent=2))

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING
 
 import orjson
 
 from kmwatch.config import Settings
-from kmwatch.events import Outcome
+from kmwatch.events import LinkedAlert, Outcome
 from kmwatch.outputs.mqtt import Topics
 from kmwatch.service.client import make_client
 from kmwatch.service.feed import Watch
@@ -37,6 +38,7 @@ class Destinations:
     def __init__(self, settings: Settings, store: Store, wake: Callable[[], None]) -> None:
         outputs, self._outbox = settings.outputs, store.outbox
         self._topics = Topics(outputs.mqtt)
+        self._page_of = settings.incident_url if settings.http.url else None
         self.publisher: Publisher | None = None
         self.couriers: list[Courier] = []
         if outputs.mqtt.enabled:
@@ -64,6 +66,8 @@ class Destinations:
 
     def post(self, outcome: Outcome) -> None:
         """Stage the outcome's messages, for the next commit."""
+        if outcome.alerts and self._page_of:
+            outcome = replace(outcome, alerts=[LinkedAlert(**a, url=self._page_of(a["id"])) for a in outcome.alerts])
         if self.publisher:
             self._topics.post(outcome, self._outbox)
         for courier in self.couriers:

@@ -125,18 +125,18 @@ class Api:
         )
 
     async def _control(self, name: str, request: Request) -> Response:
-        self._authorise(request)
+        self.authorise(request)
         read_api_query(request, Section)
-        return Json(await run_in_threadpool(carry_out, self._daemon, name, await _small_body(request)))
+        return Json(await run_in_threadpool(carry_out, self._daemon, name, await small_body(request)))
 
-    def _authorise(self, request: Request) -> None:
+    def authorise(self, request: Request) -> None:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not given or not secrets.compare_digest(given.strip().encode(), self._token):
             message = "this needs the token from the daemon's state folder, as `Authorization: Bearer TOKEN`"
             raise HTTPException(401, message, headers={"WWW-Authenticate": "Bearer"})
 
 
-async def _small_body(request: Request) -> bytes:
+async def small_body(request: Request) -> bytes:
     body = b""
     async for chunk in request.stream():
         body += chunk
