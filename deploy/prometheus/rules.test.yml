@@ -134,20 +134,20 @@ tests:
             exp_annotations:
               summary: 7 stations, over half of all, are silent. Look for a link or gateway that they share.
 
-  - name: an incident is one alert while its station moves between workers, and ends with its series
+  - name: an incident is one alert while its station moves between workers, and outlasts a group_interval
     interval: 1m
     input_series:
-      - series: 'kmwatch_station_incidents{instance="a", station="weir", severity="warning", reason="drift", variable="do"}'
+      - series: 'kmwatch_station_incidents{instance="a", station="weir", severity="warning", kind="sensor", reason="drift", variable="do"}'
         values: 1 1 1 stale
-      - series: 'kmwatch_station_incidents{instance="b", station="weir", severity="warning", reason="drift", variable="do"}'
+      - series: 'kmwatch_station_incidents{instance="b", station="weir", severity="warning", kind="sensor", reason="drift", variable="do"}'
         values: _ _ 1 1 stale
     alert_rule_test:
-      - eval_time: 2m
+      - eval_time: 8m
         alertname: KmwatchIncident
         exp_alerts:
-          - exp_labels: {station: weir, severity: warning, reason: drift, variable: do}
+          - exp_labels: {station: weir, severity: warning, kind: sensor, reason: drift, variable: do}
             exp_annotations: {summary: "weir: drift in do."}
-      - {eval_time: 5m, alertname: KmwatchIncident}
+      - {eval_time: 9m, alertname: KmwatchIncident}
 
   - name: a cluster's partitions add up until a worker goes, and a gap alerts for an hour
     interval: 1m

@@ -50,7 +50,8 @@ class Stack:
         return yaml.safe_load((DEPLOY / "alertmanager" / "alertmanager.yml").read_text())
 
     def _settings(self, name):
-        return f'[[sources]]\ntopic = "{name}/{{station}}"\n[outputs.alertmanager]\nurl = "http://{self.alertmanager}"'
+        alertmanager = f'[outputs.alertmanager]\nurl = "http://{self.alertmanager}"\nhold = "1s"'
+        return f'[[sources]]\ntopic = "{name}/{{station}}"\n{alertmanager}'
 
     def _scraping(self):
         config = yaml.safe_load((DEPLOY / "prometheus" / "prometheus.yml").read_text())
@@ -119,6 +120,7 @@ def test_a_fault_fires_and_resolves_in_alertmanager_and_every_dashboard_query_ha
     assert [expression for expression in empty if not re.search("partitions|log_backlog", expression)] == []  # NATS's
 
     stack.send(620, 800)
-    wait_for(lambda: stack.groups() == [], "the alerts to resolve")
+    # Prometheus's rule holds its own for minutes more, and rules.test.yml shows them to end.
+    wait_for(lambda: not stack.firing(direct=True) and not stack.query("kmwatch_station_incidents"), "the end")
     outcomes = [alert["resolution"] for worker in stack.workers for alert in worker.get("/api/incidents").json()]
     assert outcomes == ["recovered"] * len(STATIONS)

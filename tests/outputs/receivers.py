@@ -52,3 +52,11 @@ def receiver(answer=lambda body: 200):
             yield server
         finally:
             server.shutdown()
+
+
+def settle(courier, now):
+    """Let it send all that it would at this time."""
+    deadline = time.monotonic() + 60
+    while courier.tend(now) or courier.travelling:
+        assert time.monotonic() < deadline, "the courier is still sending"
+        time.sleep(0.002)

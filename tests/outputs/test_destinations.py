@@ -1,48 +1,14 @@
-import json
+"""The outputs of a running daemon, beside each other."""
+
 import socket
-import threading
-from contextlib import closing, contextmanager
-from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import unquote
 
-import httpx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kmwatch.config import load
-from kmwatch.config.outputs import Alertmanager, Endpoint
-from kmwatch.engine import Engine
-from kmwatch.outputs.alertmanager import postable
 from kmwatch.outputs.mqtt import topic_level
-from kmwatch.outputs.webhook import Webhook
-from kmwatch.store import Store
-from tests.servers import Server, free_port, wait_for
-from tests.service.messages import sent, spill
-
-
-@contextmanager
-def receiver(answer):
-    """A webhook that answers each alert with the status `answer(alert)`, and keeps those that it accepts."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            alert = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if (status := answer(alert)) == 200:
-                server.accepted.append((self.path, self.headers["Authorization"], alert))
-            self.send_response(status)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.accepted, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+from tests.outputs.receivers import LIMIT, dip, receiver
+from tests.servers import Mosquitto, wait_for
 
 
 def test_a_webhook_gets_its_alerts_after_an_outage_and_a_crash_while_another_hangs(mosquitto, daemon, running):
@@ -50,71 +16,53 @@ def test_a_webhook_gets_its_alerts_after_an_outage_and_a_crash_while_another_han
     hook, hung = running(receiver(lambda _: status[0])), running(socket.create_server(("127.0.0.1", 0)))
     heard = running(mosquitto.collect("kmwatch/alerts/#"))
     watch = daemon(f"""
+        {LIMIT}
         [outputs.webhook]
         url = "{hook.url}/secret-path"
         token = "secret-token"
         [outputs.alertmanager]
-        url = "http://127.0.0.1:{hung.getsockname()[1]}"
+        url = "http://secret-user:secret-word@127.0.0.1:{hung.getsockname()[1]}"
         timeout = "1h"
     """)
-    mosquitto.publish(sent("a", spill()))
+    mosquitto.publish([dip("a")])
     alerts = wait_for(lambda: len(heard.messages) == 2 and heard.json())
     wait_for(lambda: watch.metric("kmwatch_delivery_failures_total", destination="webhook"))
     watch.kill()
     status[0] = 200
     watch.start()
     wait_for(lambda: watch.status()["outbox"] == {"mqtt": 0, "alertmanager": 2, "webhook": 0})
-    assert hook.accepted == [("/secret-path", "Bearer secret-token", alert) for alert in alerts]
+    assert hook.accepted == alerts
+    assert {request[:2] for request in hook.requests} == {("/secret-path", "Bearer secret-token")}
     assert "secret" not in watch.log
 
 
-def test_an_alert_that_is_always_refused_is_counted_and_holds_back_no_other(running, tmp_path):
-    settings = load(None, state={"dir": tmp_path})
-    store = running(closing(Store(settings.state, settings.rules)))
-    hook = running(receiver(lambda alert: 400 if alert["id"] == 1 else 200))
-    courier = Webhook(Endpoint(url=hook.url), store, store.outbox.webhook, lambda: None)
-    courier.queue.put([b'{"id": %d}' % number for number in range(3)])
-    store.commit()
-    hours = iter(range(0, 10**9, 3600))
-    wait_for(lambda: courier.tend(next(hours)) or not len(courier.queue))
-    assert [alert["id"] for *_, alert in hook.accepted] == [0, 2]
-    assert (courier.failures, store.ledger.outbox_dropped) == (8, {"webhook": 1})
-
-
-def test_alertmanager_fires_is_reminded_and_resolves(program, mosquitto, daemon, running, tmp_path):
-    port = free_port()
-    (tmp_path / "am.yml").write_text("route: {receiver: nobody}\nreceivers: [{name: nobody}]")
-    options = [f"--config.file={tmp_path}/am.yml", f"--web.listen-address=127.0.0.1:{port}", "--storage.path=data"]
-    command = [program("prometheus-alertmanager"), *options, "--cluster.listen-address="]
-    manager = running(Server(command, port, tmp_path / "am"))
-    watch = daemon(f"""
-        [outputs.alertmanager]
-        url = "http://127.0.0.1:{port}"
-        resend = "1s"
-        labels = {{ network = "north" }}
-        status_page = "https://example.org/water/"
-    """)
-
-    def active():
-        return httpx.get(f"http://127.0.0.1:{port}/api/v2/alerts", trust_env=False).json()
-
-    messages = sent("weir & lock", spill())
-    mosquitto.publish(messages[:710])
-    (alert,) = wait_for(active)
-    assert alert["labels"].items() >= {"station": "weir & lock", "variable": "ph", "network": "north"}.items()
-    assert alert["generatorURL"] == "https://example.org/water/station?name=weir%20%26%20lock"
-    manager.kill()
-    manager.start()
-    assert wait_for(active)[0]["labels"] == alert["labels"]
-    mosquitto.publish(messages[710:])
-    wait_for(lambda: not active())
-    assert watch.incidents("weir & lock")[0]["status"] == "resolved"
-
-
-def test_an_alert_from_a_fast_clock_does_not_end_before_it_starts():
-    resolved = Engine(load(None).rules).apply(spill().batch("a")).alerts[-1] | {"started": "2099-01-01T00:00:00Z"}
-    posted = postable(resolved, Alertmanager(url="http://example.org"), datetime.now(UTC))
-    assert posted["startsAt"] <= posted["endsAt"]
+def test_a_full_outbox_drops_readings_and_says_so_but_keeps_and_logs_every_alert(mosquitto, daemon, running, tmp_path):
+    status, away = [400], running(Mosquitto(tmp_path / "away"))
+    hook, heard = running(receiver(lambda _: status[0])), running(away.collect("kmwatch/alerts/#"))
+    config = f"""
+        {LIMIT}
+        [state]
+        outbox_messages = 10
+        [outputs.mqtt]
+        readings = true
+        broker.url = "{away.url}"
+        [outputs.webhook]
+        url = "{hook.url}"
+    """
+    watch = daemon(config)
+    away.stop()
+    wait_for(lambda: watch.status()["delivery_failures"]["mqtt"], "the daemon to miss its broker")
+    mosquitto.publish(dip(f"station-{number}") for number in range(30))
+    wait_for(lambda: watch.log.count("INFO Incident") == 60, "a line for each alert")
+    wait_for(lambda: "readings: over 10 wait for mqtt" in watch.log, "the readings to be dropped")
+    status[0] = 200
+    away.start()
+    watch.reload(config)
+    watch.wait_until_sent()
+    heard.catch_up()
+    for alerts in (hook.accepted, heard.json()):
+        assert len({(alert["id"], alert["status"]) for alert in alerts}) == 60
+    assert len(hook.accepted) == 60
 
 
 @given(st.text(min_size=1))

@@ -1,14 +1,22 @@
 """Credentials in messages that are rejected."""
 
 import json
+import lzma
+import sqlite3
+from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kmwatch.config import Settings
+from kmwatch.config.service import State
 from kmwatch.intake.rejections import quoted
 from kmwatch.redaction import redact
+from kmwatch.store import Store
+from kmwatch.store.database import FILE
 from tests.servers import wait_for
+from tests.store import sample
 
 PAYLOADS = [
     b'{"api_key": "XYZZY", "ph": }',
@@ -71,3 +79,12 @@ def test_a_secret_is_hidden_whatever_is_in_it_and_wherever_the_message_is_cut(be
     detail, start = redact(f"not a reading: {quoted(part)}, sorry", text.encode(), kept)
     assert "§" not in detail
     assert "§".encode() not in start
+
+
+def test_an_upgrade_hides_the_secrets_that_were_stored(tmp_path):
+    (tmp_path / FILE).write_bytes(lzma.decompress((sample.HERE / "format-1.sqlite.xz").read_bytes()))
+    with closing(sqlite3.connect(tmp_path / FILE)) as connection, connection:
+        connection.execute("UPDATE rejected SET detail = ?, payload = ?", ("not ['XYZZY']", b'{"password": "XYZZY"}'))
+    with closing(Store(State(dir=tmp_path), Settings(**sample.SETTINGS).rules)) as store:
+        assert store.rejections.latest(1)[0][-2:] == ("not [hidden]", b'{"password": [hidden]}')
+    assert not any(b"XYZZY" in path.read_bytes() for path in tmp_path.glob("state.sqlite*"))

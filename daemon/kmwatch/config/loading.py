@@ -97,7 +97,7 @@ def _explain(details: ErrorDetails, given: dict[str, Any]) -> tuple[Place, str]:
         return place, f"give at least {details['ctx']['min_length']}"
     message = details["msg"].removeprefix("Value error, ").replace("valid tuple", "list, in square brackets")
     message = re.sub(r"valid dictionary( or instance of \w+)?", "table", message)
-    return place, message[0].lower() + message[1:]
+    return place, message if message[:2].isupper() else message[0].lower() + message[1:]
 
 
 def _section_at(place: Place) -> type[BaseModel]:

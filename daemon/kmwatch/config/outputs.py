@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Annotated, Self
 
-from pydantic import Field, HttpUrl, Secret, SecretStr, field_validator, model_validator
+from pydantic import Discriminator, Field, HttpUrl, Secret, SecretStr, Tag, field_validator, model_validator
 
 from kmwatch.config.base import Duration, Location, Section
 from kmwatch.config.service import Broker
@@ -29,13 +29,12 @@ class Mqtt(Section):
 
 
 class Endpoint(Section):
-    url: Secret[HttpUrl]
-    """It may hold a user and password, and is never logged."""
     token: SecretStr | None = None
     """Sent as a bearer token."""
     token_file: Location | None = None
     ca_file: Location | None = None
-    timeout: Duration = timedelta(seconds=10)
+    timeout: Duration = timedelta(seconds=30)
+    """For the whole of a request."""
 
     @model_validator(mode="after")
     def _check_token(self) -> Self:
@@ -44,16 +43,34 @@ class Endpoint(Section):
         return self
 
 
+class Webhook(Endpoint):
+    url: Secret[HttpUrl]
+    """It may hold a user and password. Only its host and port are logged."""
+
+
 class Alertmanager(Endpoint):
+    url: Annotated[
+        Annotated[Secret[HttpUrl], Tag("one")]
+        | Annotated[tuple[Secret[HttpUrl], ...], Field(min_length=1), Tag("several")],
+        Discriminator(lambda given: "several" if isinstance(given, list | tuple) else "one"),
+    ]
+    """One address, or a list of every member of an Alertmanager cluster. Each may hold a user and password."""
+    hold: Duration = timedelta(seconds=320)
+    """The least time for which an incident fires. Keep it above Alertmanager's group_wait and group_interval."""
     resend: Duration = timedelta(minutes=1)
     """How often open incidents are sent again."""
     labels: dict[Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")], str] = Field(default_factory=dict)
     """Added to every alert."""
     status_page: HttpUrl | None = None
-    """The address at which people reach the status page, for a link in each alert."""
+    """Stands for http.url, if that is not given."""
+
+    @property
+    def urls(self) -> list[str]:
+        given = self.url if isinstance(self.url, tuple) else (self.url,)
+        return list(dict.fromkeys(str(url.get_secret_value()) for url in given))
 
 
 class Outputs(Section):
     mqtt: Mqtt = Mqtt()
     alertmanager: Alertmanager | None = None
-    webhook: Endpoint | None = None
+    webhook: Webhook | None = None

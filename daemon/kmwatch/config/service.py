@@ -79,7 +79,7 @@ class Broker(Section):
 class State(Section):
     dir: Location = Path("kmwatch-state")
     outbox_messages: Count = 200_000
-    """The most that wait in one queue of a destination that is down. Beyond it the oldest are dropped, and counted."""
+    """The most readings, or statuses, that wait to be published. Beyond it the oldest are dropped. Alerts never are."""
     closed_incidents: Count = 100_000
     """How many closed incidents are remembered. Open ones always are."""
     rejected_messages: Count = 1000

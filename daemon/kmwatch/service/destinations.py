@@ -47,11 +47,12 @@ class Destinations:
         if outputs.alertmanager:
             from kmwatch.outputs.alertmanager import Alertmanager
 
-            self.couriers.append(Alertmanager(outputs.alertmanager, store, store.outbox.alertmanager, wake))
+            for url in outputs.alertmanager.urls:
+                self.couriers.append(Alertmanager(url, outputs.alertmanager, settings.incident_url, store, wake))
         if outputs.webhook:
             from kmwatch.outputs.webhook import Webhook
 
-            self.couriers.append(Webhook(outputs.webhook, store, store.outbox.webhook, wake))
+            self.couriers.append(Webhook(outputs.webhook, store, wake))
 
     def take_over(self, earlier: "Destinations") -> None:
         """Keep the connection if it is the one that is wanted."""
@@ -61,7 +62,7 @@ class Destinations:
         else:
             earlier.close()
         for courier, before in product(self.couriers, earlier.couriers):
-            if courier.queue is before.queue:
+            if courier.queue is before.queue and courier.sender.url == before.sender.url:
                 courier.take_over(before)
 
     def post(self, outcome: Outcome) -> None:
@@ -70,8 +71,8 @@ class Destinations:
             outcome = replace(outcome, alerts=[LinkedAlert(**a, url=self._page_of(a["id"])) for a in outcome.alerts])
         if self.publisher:
             self._topics.post(outcome, self._outbox)
-        for courier in self.couriers:
-            courier.queue.put([orjson.dumps(alert) for alert in outcome.alerts])
+        for queue in {courier.queue for courier in self.couriers}:
+            queue.put([orjson.dumps(alert) for alert in outcome.alerts])
 
     def tend(self, now: float) -> None:
         if self.publisher:
@@ -89,8 +90,10 @@ class Destinations:
 
     @property
     def failures(self) -> dict[str, int]:
-        mqtt = {"mqtt": self.publisher.failures} if self.publisher else {}
-        return mqtt | {courier.queue.destination: courier.failures for courier in self.couriers}
+        failures = Counter({"mqtt": self.publisher.failures} if self.publisher else {})
+        for courier in self.couriers:
+            failures[courier.queue.destination] += courier.failures
+        return dict(failures)
 
     @property
     def depths(self) -> dict[str, int]:

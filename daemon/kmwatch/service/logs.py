@@ -4,6 +4,8 @@ import logging
 from time import monotonic
 
 _LINES, _SECONDS = 20, 60
+ALWAYS = {"always": True}
+"""As a line's `extra`, keeps it from being left out."""
 
 
 class RateLimit(logging.Filter):
@@ -14,6 +16,8 @@ class RateLimit(logging.Filter):
         self._kinds: dict[tuple[str, int], tuple[float, int]] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
+        if hasattr(record, "always"):
+            return True
         kind, now = (record.pathname, record.lineno), monotonic()
         since, count = self._kinds.get(kind, (now, 0))
         if now - since >= _SECONDS:

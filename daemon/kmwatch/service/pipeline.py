@@ -15,6 +15,7 @@ from kmwatch.service.client import make_client
 from kmwatch.service.clocks import Histogram
 from kmwatch.service.destinations import Destinations
 from kmwatch.service.feed import Delivery
+from kmwatch.service.logs import ALWAYS
 from kmwatch.store import Store
 from kmwatch.times import SECOND, iso
 from kmwatch.views import Rejected
@@ -94,7 +95,8 @@ class Pipeline:
     def _announce(self, outcome: Outcome) -> None:
         self.destinations.post(outcome)
         for alert in outcome.alerts:
-            log.info("Incident %s is %s at %r: %r", alert["id"], alert["status"], alert["station"], alert["message"])
+            facts = alert["id"], alert["status"], alert["station"], alert["message"]
+            log.info("Incident %s is %s at %r: %r", *facts, extra=ALWAYS)
 
     def reconcile(self, now: int) -> None:
         """Announce what opened or closed in a warm start, so that every `firing` has its `resolved`, and no other."""

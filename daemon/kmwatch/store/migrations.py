@@ -9,8 +9,11 @@ import orjson
 
 from kmwatch.engine import format_1
 from kmwatch.engine.snapshots import Snapshot
+from kmwatch.redaction import redact
 from kmwatch.times import parse_iso
 
+OPEN_IN_FORMAT_1 = "open in format 1"
+"""The note that lists the incidents which Alertmanager may know by labels without `kind`."""
 NEW_IN_FORMAT_2 = (
     "ALTER TABLE incidents ADD COLUMN started INTEGER",
     "ALTER TABLE incidents ADD COLUMN ended INTEGER",
@@ -28,6 +31,24 @@ def _from_format_1(connection: sqlite3.Connection) -> None:
         connection.execute(statement)
     _rewrite_incidents(connection, format_1.alert)
     _rewrite_snapshots(connection, format_1.snapshot)
+    _split_parcels(connection)
+    _redact_rejected(connection)
+    ids = " ".join(incident for (incident,) in connection.execute("SELECT id FROM incidents WHERE open"))
+    connection.execute("INSERT INTO meta VALUES (?, ?)", (f"note:{OPEN_IN_FORMAT_1}", ids))
+
+
+def _split_parcels(connection: sqlite3.Connection) -> None:
+    """Give a row to each alert in the last two queues, Alertmanager's and the webhook's."""
+    for last, parcel in connection.execute("SELECT * FROM outbox WHERE last >= 3 << 56").fetchall():
+        lines = parcel.split(b"\n")
+        connection.executemany("REPLACE INTO outbox VALUES (?, ?)", enumerate(lines, last - len(lines) + 1))
+
+
+def _redact_rejected(connection: sqlite3.Connection) -> None:
+    connection.execute("PRAGMA secure_delete = ON")
+    for seq, detail, payload in connection.execute("SELECT seq, detail, payload FROM rejected").fetchall():
+        connection.execute("UPDATE rejected SET detail = ?, payload = ? WHERE seq = ?", (*redact(detail, payload), seq))
+    connection.execute("PRAGMA secure_delete = OFF")
 
 
 def _rewrite_incidents(connection: sqlite3.Connection, rewrite: Callable[[Any], Any]) -> None:
@@ -59,3 +80,4 @@ def migrate(connection: sqlite3.Connection, found: int, wanted: int) -> None:
         for number in range(found, wanted):
             _MIGRATIONS[number](connection)
         connection.execute(f"PRAGMA user_version = {wanted}")
+    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # so that what was replaced is gone from the file

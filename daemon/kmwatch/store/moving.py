@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from kmwatch.store.migrations import OPEN_IN_FORMAT_1
 from kmwatch.store.outbox import Queue
 from kmwatch.store.state import Store
 
@@ -26,6 +27,8 @@ def move_stations(stations: Sequence[str], source: Store, target: Store) -> None
 def move_messages(leaves: Callable[[Queue, bytes], bool], source: Store, target: Store) -> int:
     """Move some of the outbox, keeping its order, and return how many."""
     moved = 0
+    older = {*source.note(OPEN_IN_FORMAT_1).split(), *target.note(OPEN_IN_FORMAT_1).split()}
+    target.set_note(OPEN_IN_FORMAT_1, " ".join(sorted(older)))
     for old, new in zip(source.outbox.queues, target.outbox.queues, strict=True):
         leaving: list[bytes] = []
         staying: list[bytes] = []
@@ -34,7 +37,7 @@ def move_messages(leaves: Callable[[Queue, bytes], bool], source: Store, target:
         if leaving:
             arrived = set(new.waiting())
             new.put([message for message in leaving if message not in arrived])
-            old.deliver(old.delivered + len(old))
+            old.clear()
             old.put(staying)
             moved += len(leaving)
     target.commit()

@@ -105,9 +105,9 @@ def _stations(fleet: Sequence[Summary], room: int) -> Iterator[Metric]:
 def _state(summary: Summary) -> Iterator[_Series]:
     yield "state", {"state": summary.state}, 1
     if summary.incidents:
-        kinds = Counter((alert["severity"], alert["reason"], alert["variable"] or "") for alert in summary.incidents)
-        for (severity, reason, variable), count in kinds.items():
-            yield "incidents", {"severity": severity, "reason": reason, "variable": variable}, count
+        counts = Counter((a["severity"], a["kind"], a["reason"], a["variable"] or "") for a in summary.incidents)
+        for (severity, kind, reason, variable), count in counts.items():
+            yield "incidents", {"severity": severity, "kind": kind, "reason": reason, "variable": variable}, count
 
 
 def _details(summary: Summary) -> Iterator[_Series]:
