@@ -52,13 +52,14 @@ class LinkedAlert(Alert):
 
 
 class Status(TypedDict):
-    """A station's state, or its water-quality class, has changed."""
+    """A station's state, its water-quality class or its note has changed."""
 
     station: str
     state: State
     time: str
     cluster: NotRequired[int]
     grade: NotRequired[str]
+    note: NotRequired[str]
 
 
 class Reading(TypedDict):
@@ -156,17 +157,23 @@ class Outcome:
     refused: Counter[tuple[str, str]] = field(default_factory=Counter)
     """Rows past a limit, by reason and station."""
 
+    def extend(self, other: "Outcome") -> None:
+        for name in self.__slots__:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
     @property
     def accepted(self) -> int:
         return sum(len(verdicts.row) for verdicts in self.verdicts)
 
 
-def status(station: str, state: State, time: int, cluster: int | None, grade: str | None) -> Status:
+def status(station: str, state: State, time: int, cluster: int | None, grade: str | None, note: str | None) -> Status:
     message = Status(station=station, state=state, time=iso(time))
     if cluster:
         message["cluster"] = cluster
     if grade:
         message["grade"] = grade
+    if note:
+        message["note"] = note
     return message
 
 

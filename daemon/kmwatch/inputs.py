@@ -1,7 +1,7 @@
 """Everything that can change the engine. Each input names its stations, so a log can be replayed for some alone."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -29,6 +29,18 @@ class Series(NamedTuple):
     """The variables that are sent only when they change, so that NaN means unchanged and not missing."""
 
 
+OFFLINE = "offline"
+
+
+class Lapse(NamedTuple):
+    """What has been heard of a station since its last reading."""
+
+    station: str
+    reason: str
+    """`OFFLINE` if it is known to have died, or else why its last message was rejected."""
+    messages: int = 1
+
+
 @dataclass(frozen=True, slots=True)
 class Batch:
     """Rows from any stations, in the order in which they came."""
@@ -42,12 +54,29 @@ class Batch:
     arrival: int
     listened: int = 0
     """How long the daemon has ever been subscribed. Silence is measured on this clock, so outages do not count."""
+    lapses: tuple[Lapse, ...] = ()
+    """Each comes after all of its station's rows. `take` leaves them out."""
 
     def __len__(self) -> int:
         return len(self.index)
 
     def take(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> "Batch":
         return Batch(self.series, self.index[rows], self.time[rows], self.values[rows], self.arrival, self.listened)
+
+    def names(self) -> set[str]:
+        """The stations that it has a row or a lapse of."""
+        named = {self.series[index].station for index in set(self.index.tolist())}
+        return named.union(lapse.station for lapse in self.lapses)
+
+    def only(self, stations: Container[str]) -> "Batch":
+        rows = np.array([series.station in stations for series in self.series], np.bool_)[self.index]
+        used, index = np.unique(self.index[rows], return_inverse=True)
+        return replace(
+            self.take(rows),
+            series=[self.series[place] for place in used.tolist()],
+            index=index.astype(np.int32),
+            lapses=tuple(lapse for lapse in self.lapses if lapse.station in stations),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +86,14 @@ class Tick:
     stations: tuple[str, ...]
     now: int
     listened: int
+    set_back: int = 0
+    """How far the daemon's clock has just been set back."""
+
+    def names(self) -> set[str]:
+        return set(self.stations)
+
+    def only(self, stations: Container[str]) -> "Tick":
+        return replace(self, stations=tuple(name for name in self.stations if name in stations))
 
 
 Verb = Literal["maintenance", "resume", "cancel", "rebaseline", "forget", "real", "false", "unlearn", "ack", "note"]

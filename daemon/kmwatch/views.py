@@ -50,6 +50,8 @@ class Summary(NamedTuple):
     low: Sequence[float] = ()
     high: Sequence[float] = ()
     """The latest reading's flags, and the range in which each of its values was expected."""
+    note: str | None = None
+    """Something that is amiss with its times, but is no incident."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,6 +25,8 @@ class Table:
     """Subclasses `declare` their columns. Tables held in attributes are grown, saved and loaded with this one."""
 
     _columns: Mapping[str, Column] = {}
+    longest_ring: int | None = None
+    """Rings are cut to this length, for stations that are moved out before they would fill them."""
 
     def declare(self, **columns: Column) -> None:
         self._columns = columns
@@ -42,14 +44,19 @@ class Table:
         """Grow to this many slots. Pages of a ring that were never written cost no memory."""
         for _, table, name, column in self._walk():
             old, shape = getattr(table, name), (slots, *column.shape)
-            pages = mmap.mmap(-1, max(1, prod(shape) * old.itemsize), access=mmap.ACCESS_COPY)
-            new = np.frombuffer(pages, column.dtype, prod(shape)).reshape(shape)
+            if column.counter and self.longest_ring:
+                shape = (slots, min(shape[1], self.longest_ring), *shape[2:])
+            new = _zeros(shape, old.dtype)
             if column.counter is None:
                 new[: len(old)] = old
             else:
                 for slot, written in enumerate(getattr(table, column.counter)[: len(old)].tolist()):
                     new[slot, :written] = old[slot, :written]
             setattr(table, name, new)
+
+    def full_size(self) -> int:
+        """The bytes that one station takes once its rings are full."""
+        return sum(prod(column.shape) * np.dtype(column.dtype).itemsize for *_, column in self._walk())
 
     def clear(self, slot: int) -> None:
         for _, table, name, column in self._walk():
@@ -69,9 +76,11 @@ class Table:
     def load(self, slot: int, saved: Mapping[str, Array]) -> None:
         """Into a cleared slot. Columns may have had fewer variables, and rings another length."""
         for prefix, table, name, column in self._walk():
-            if (old := saved.get(prefix + name)) is None:
-                continue
             new = getattr(table, name)[slot, ...]
+            if (old := saved.get(prefix + name)) is None:
+                if column.counter:
+                    new[: int(saved.get(prefix + column.counter, 0))] = column.fill
+                continue
             if old.shape == new.shape:
                 new[...] = old
                 continue
@@ -84,6 +93,13 @@ class Table:
                 new[:written] = column.fill
                 across = (slice(None), *shared[1:])
                 new[across][kept % len(new)] = old[across][kept % max(1, len(old))]
+
+
+def _zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """NumPy asks for huge pages for a large array, and then a single entry would cost two megabytes."""
+    if (size := prod(shape) * dtype.itemsize) < mmap.PAGESIZE:
+        return np.zeros(shape, dtype)
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape)
 
 
 def install(update: Update, slot: int) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from kmwatch.config.rules import Rules
 from kmwatch.engine import Engine
 from kmwatch.inputs import Batch, Series, Tick
-from kmwatch.times import DAY
+from kmwatch.times import DAY, MINUTE
 
 NOW = 20_000 * DAY
 
@@ -22,9 +22,15 @@ def of(record, **options):
     return batch(record.time, record.values, record.variables, **options)
 
 
+def report(run, listened, readings=1, **series):
+    """Readings a minute apart, the last of which is taken now."""
+    time = NOW + listened - np.arange(readings)[::-1] * MINUTE
+    return run.give(batch(time, time % 7, arrival=NOW + listened, listened=listened, **series))
+
+
 class Run:
     def __init__(self, **rules):
-        self.engine = Engine(Rules(**rules))
+        self.engine, self.statuses = Engine(Rules(**rules)), []
         self.verdicts, self.alerts, self.states, self.duplicates, self.refused = [], [], [], 0, []
 
     def give(self, given, cuts=()):
@@ -50,6 +56,7 @@ class Run:
     def _note(self, outcome):
         self.verdicts += outcome.verdicts
         self.alerts += outcome.alerts
+        self.statuses += outcome.statuses
         self.states += [status["state"] for status in outcome.statuses]
         self.duplicates += outcome.duplicates
         self.refused += outcome.refused.elements()
@@ -65,6 +72,9 @@ class Run:
 
     def story(self):
         return [(alert["reason"], alert["variable"], alert["resolution"] or "firing") for alert in self.alerts]
+
+    def opened(self, reason):
+        return [alert for alert in self.alerts if (alert["reason"], alert["status"]) == (reason, "firing")]
 
     def summary(self, station="s"):
         return self.engine.detail(station).summary

@@ -1,27 +1,13 @@
-"""Repeats, late readings, bad clocks, silence, joins, limits and operators' commands."""
+"""Late readings, joins, limits and operators' commands."""
 
 import numpy as np
 import pytest
 
 from kmwatch.demo.simulation import Fault, simulate
-from kmwatch.engine.timeline import RECENT
 from kmwatch.errors import UserError
 from kmwatch.inputs import Command
 from kmwatch.times import DAY, HOUR, MINUTE, SECOND
-from tests.engine.driving import NOW, Run, batch, of
-
-
-def test_only_the_same_time_and_values_are_a_repeat():
-    run = Run().give(
-        batch([5, 5, 5, 5, 6, 5], [[1, np.nan], [1, np.nan], [2, np.nan], [1, 0], [1, np.nan], [2, np.nan]])
-    )
-    assert (run.summary().readings, run.duplicates) == (4, 2)
-
-
-@pytest.mark.parametrize("cuts", [(), (RECENT + 1,)])
-def test_the_horizon_for_repeats(cuts):
-    time = np.r_[: RECENT + 1, 1, 0]
-    assert Run().give(batch(time, time), cuts).duplicates == 1
+from tests.engine.driving import NOW, Run, batch, of, report
 
 
 def test_a_late_reading_is_scored_and_makes_no_step():
@@ -47,71 +33,12 @@ def test_a_bad_clock_is_an_incident_and_blocks_nothing(wrong):
     assert not run.column("late").any()
 
 
-def opened(run, reason):
-    return [alert["id"] for alert in run.alerts if (alert["reason"], alert["status"]) == (reason, "firing")]
-
-
-def test_a_clock_that_resets_to_the_same_time_has_a_new_id_each_time():
-    time, values = NOW - DAY + np.arange(30) * MINUTE, np.arange(30)
-    time[[5, 20]], values[12] = DAY, -1
-    first, second = (Run(variables={"a": {"min": 0}}).give(batch(time, values, arrival=at)) for at in (NOW, NOW + DAY))
-    assert len(set(opened(first, "clock"))) == 2
-    assert opened(first, "clock") == opened(second, "clock")
-
-
-def test_each_silence_under_a_bad_clock_has_a_new_id():
-    run = Run(silence={"interval": "1m"})
-    for hour, time in enumerate([NOW, 0]):
-        run.give(batch([time], [1], arrival=NOW + hour * HOUR, listened=hour * HOUR))
-        run.tick(NOW + (hour + 1) * HOUR, (hour + 1) * HOUR)
-    assert len(set(opened(run, "silence"))) == 2
-
-
-def report(run, listened, readings=1):
-    """Readings a minute apart, the last of which is taken now."""
-    time = NOW + listened - np.arange(readings)[::-1] * MINUTE
-    return run.give(batch(time, time % 7, arrival=NOW + listened, listened=listened))
-
-
-def test_silence_is_one_incident_and_outages_do_not_count():
-    run = Run()
-    for minute in range(10):
-        report(run, minute * MINUTE)
-    assert run.tick(NOW + 5 * DAY, 12 * MINUTE).story() == []
-    run.tick(NOW + 14 * MINUTE, 14 * MINUTE).tick(NOW + DAY, DAY)
-    assert (run.summary().state, np.isnan(run.summary().values).all()) == ("silent", True)
-    assert report(run, DAY).story() == [("silence", None, "firing"), ("silence", None, "recovered")]
-    assert run.states == ["warming", "silent", "warming"]
-    assert len(run.tick(NOW + DAY + 5 * MINUTE, DAY + 5 * MINUTE).alerts) == 3
-
-
-def test_a_station_that_sends_in_bursts_is_learnt():
-    run = Run()
-    for hour in range(12):
-        report(run.tick(NOW + hour * HOUR, hour * HOUR), hour * HOUR, readings=60)
-    assert len(run.alerts) == 4
-    assert run.tick(NOW + DAY, DAY).summary().state == "silent"
-
-
-def test_a_configured_interval_holds_from_the_first_reading():
-    run = report(Run(silence={"interval": "2s"}), 0)
-    assert run.tick(NOW, 7 * SECOND).story() == []
-    assert run.tick(NOW, 9 * SECOND).story() == [("silence", None, "firing")]
-
-
 def test_parts_are_joined_into_one_reading():
     run = Run()
     for second, name, value in [(0, "ph", 8), (1, "do", 9), (60, "do", 7), (62, "ph", 6), (120, "ph", 5)]:
         run.give(batch([second * SECOND], [value], [name], join=10 * SECOND, listened=second * SECOND)).restart()
     assert [reading["values"] for reading in run.readings()] == [{"ph": 8, "do": 9}, {"ph": 6, "do": 7}]
     assert run.tick(NOW, 131 * SECOND).readings()[-1]["values"] == {"ph": 5, "do": None}
-
-
-def test_a_retained_value_without_a_time_counts_once():
-    run = Run()
-    for time, value in enumerate([8, 8, 8, 9]):
-        run.give(batch([time], [value], stale=True))
-    assert (run.summary().readings, run.duplicates) == (2, 2)
 
 
 def test_limits_refuse_only_what_is_past_them():

@@ -55,6 +55,7 @@ def test_no_field_or_array_of_a_snapshot_is_dropped(sample):
     with opened(folder) as store:
         for station, head, window in stored:
             again, fields = store.engine.dump(station), json.loads(head)
+            fields["silent_after"] = fields.pop("last_opened")[0]
             # A row's number lasts only for its process, and a series of format 1 had no `by_exception`.
             fields["held"] = [[-1, [*series, []][:8], *rest] for _, series, *rest in fields["held"]]
             fields["maintenance"] = [[*period, True][:5] for period in fields["maintenance"]]  # all had begun

@@ -12,3 +12,5 @@ class Limits(Section):
     variables: Count = 128
     """For each station."""
     stations: Count = 100_000
+    stations_memory_mb: Count | None = None
+    """No station is added once the others, when full-grown, will take this much. By default it fits the machine."""

@@ -83,6 +83,8 @@ class State(Section):
     closed_incidents: Count = 100_000
     """How many closed incidents are remembered. Open ones always are."""
     rejected_messages: Count = 1000
+    fingerprints: Count = 100_000_000
+    """How many readings, of all stations together, are known if they come again. Each takes 8 bytes on disk."""
 
     @property
     def token_file(self) -> Path:

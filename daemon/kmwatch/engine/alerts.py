@@ -1,7 +1,5 @@
 """The two messages of an incident."""
 
-from hashlib import blake2b
-
 from kmwatch.engine.reasons import REASONS
 from kmwatch.engine.station import Incident, Station
 from kmwatch.events import Alert, Resolution, number, rounded
@@ -26,19 +24,14 @@ def opening(
     expected: float = NAN,
     score: float = NAN,
     detail: str = "",
-    key: int | None = None,
+    id: str,
 ) -> Alert:
-    """The id comes from the readings alone, so that a restart or a replay gives the same. `key` stands in for time."""
-    key = time if key is None else key
-    others = station.last_opened[1] + 1 if station.last_opened[0] == key else 0
-    station.last_opened = key, others
     name, unit = (None, "") if variable is None else (station.variables[variable], station.units[variable])
-    identity = repr((station.name, key, others, reason, name, observed))
     sentence = REASONS[reason].sentence.format(
         variable=name, observed=_quantity(observed, unit, 7), expected=_quantity(expected, unit, 4), detail=detail
     )
     return Alert(
-        id=blake2b(identity.encode(), digest_size=8).hexdigest(),
+        id=id,
         status="firing",
         station=station.name,
         time=iso(time),

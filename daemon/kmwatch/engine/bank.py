@@ -147,5 +147,6 @@ class Bank(Table):
             if state != station.state or forced:
                 time = self.timeline.last_time(slot) if now is None else now
                 station.state = state
-                outcome.statuses.append(status(station.name, state, time, station.cluster, station.grade))
+                note = self.timeline.note(slot)
+                outcome.statuses.append(status(station.name, state, time, station.cluster, station.grade, note))
                 self.warming[slot] = state == "warming"

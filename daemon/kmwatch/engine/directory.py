@@ -1,6 +1,8 @@
 """Where each station lives, and which of its columns a series fills."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +10,16 @@ import numpy as np
 from kmcore.stream.table import Array
 from kmwatch.config.rules import Rules
 from kmwatch.engine.bank import Bank
-from kmwatch.engine.station import Station
+from kmwatch.engine.station import Forgotten, Station
 from kmwatch.inputs import Series
 
 _ROUTES_FOR_EACH_STATION = 16
+YOUNG = (4, 64)
+"""A station with no more readings than one of these lives in a bank whose rings are that short, since a ring of full
+length costs a page of memory for its first entry."""
+_SMALL_BANK = 64
+_OBJECT_BYTES = 4000
+"""What a station takes beside its arrays."""
 
 
 class Home(NamedTuple):
@@ -33,12 +41,26 @@ class Route(NamedTuple):
     """The series' columns that the station does not have."""
 
 
+class _Shape(NamedTuple):
+    policy: int
+    variables: int
+    profiles: bool
+    longest_ring: int | None
+
+
 class Directory:
     def __init__(self, rules: Rules, on_fit: Callable[[Callable[[], Any]], Any]) -> None:
         self._rules, self._on_fit = rules, on_fit
         self.most_variables = rules.limits.variables
         self.homes: dict[str, Home] = {}
-        self.banks: dict[tuple[int, int, bool], Bank] = {}
+        self.banks: dict[_Shape, Bank] = {}
+        self.memory: float = inf
+        """The bytes that the stations may take once they are full-grown."""
+        self.forgotten: dict[str, Forgotten] = {}
+        self._shapes: dict[Bank, tuple[_Shape, int]] = {}
+        """Each bank's key, and the bytes that one of its stations will take."""
+        self._population: Counter[Bank] = Counter()
+        self._promised = 0
         self._routes: dict[Series, Route] = {}
         self._routed: dict[str, list[Series]] = {}
 
@@ -52,46 +74,80 @@ class Directory:
         station, places = home.station, {name: place for place, name in enumerate(series.variables)}
         columns = [places.pop(name, -1) for name in station.variables] or [-1]
         route = self._routes[series] = Route(*home, np.array(columns, np.int16).tobytes(), tuple(places.values()))
+        home.bank.pace.by_exception[home.slot] |= bool(series.by_exception)
         routed = self._routed.setdefault(series.station, [])
         routed.append(series)
         if len(routed) > _ROUTES_FOR_EACH_STATION + len(columns):
             del self._routes[routed.pop(0)]
         return route
 
-    def settle(self, station: Station, arrays: Mapping[str, Array] | None = None) -> Home:
-        """Give a station a slot in the bank for its shape, with its saved arrays or else those of its last slot."""
+    def settle(self, station: Station, arrays: Mapping[str, Array] | None = None, *, coming: int = 0) -> Home:
+        """Give a station a slot in the bank for its shape, with its saved arrays or else those of its last slot.
+
+        The bank has room for the readings that are `coming`.
+        """
+        old = self.homes.get(station.name)
+        arrays = arrays or (old.bank.dump(old.slot) if old else {})
+        readings = int(arrays.get("timeline.count", 0)) + coming
+        longest_ring = next((most for most in YOUNG if readings <= most), None)
         policy = self._rules.policy_of(station.name)
-        key = (policy, len(station.variables), station.depth is not None)
-        if (bank := self.banks.get(key)) is None:
-            bank = self.banks[key] = Bank(self._rules.policies[policy], self._rules.grading, key[1], profiles=key[2])
-            bank.detector.on_fit = self._on_fit
-        home, old = Home(bank, bank.admit(station)), self.homes.get(station.name)
-        if arrays := arrays or (old and old.bank.dump(old.slot)):
+        bank = self._bank(_Shape(policy, len(station.variables), station.depth is not None, longest_ring))
+        home = Home(bank, bank.admit(station))
+        self._population[bank] += 1
+        self._promised += self._shapes[bank][1]
+        if arrays:
             bank.load(home.slot, arrays)
         if old is not None:
             self.remove(station.name)
+        self.homes[station.name] = home
         bank.configure(home.slot)
         bank.detector.resume(home.slot, retuned=station.tuning != bank.digest)
         station.tuning = bank.digest
-        self.homes[station.name] = home
         return home
+
+    def _bank(self, shape: _Shape) -> Bank:
+        if (bank := self.banks.get(shape)) is None:
+            policy = self._rules.policies[shape.policy]
+            bank = self.banks[shape] = Bank(policy, self._rules.grading, shape.variables, profiles=shape.profiles)
+            bank.detector.on_fit, bank.longest_ring = self._on_fit, shape.longest_ring
+            self._shapes[bank] = shape, bank.full_size() + _OBJECT_BYTES
+        return bank
 
     def remove(self, name: str) -> None:
         bank, slot = self.homes.pop(name)
         bank.release(slot)
         for series in self._routed.pop(name, ()):
             del self._routes[series]
+        shape, size = self._shapes[bank]
+        self._promised -= size
+        self._population[bank] -= 1
+        if not self._population[bank]:
+            del self._population[bank], self._shapes[bank]
+            if self.banks.get(shape) is bank:
+                del self.banks[shape]
+            bank.detector.first_centres = None  # a cycle, which would keep the memory until the collector came by
+
+    def compact(self) -> None:
+        """Move the stations out of any large bank that is mostly vacant, so that its memory is freed."""
+        for shape, bank in tuple(self.banks.items()):
+            if len(bank.stations) > max(_SMALL_BANK, 4 * self._population[bank]):
+                del self.banks[shape]
+                for slot in bank.occupied.nonzero()[0].tolist():
+                    self.settle(bank.stations[slot])
 
     def find(self, series: Series) -> Station | None:
         """The series' station, made now if it is new and there is room."""
         if home := self.homes.get(series.station):
             return home.station
-        return None if self.is_full() else self.settle(Station(series.station, series.depth)).station
+        return None if self.is_full() else self.settle(self._new(series)).station
+
+    def _new(self, series: Series) -> Station:
+        return Station(series.station, series.depth, forgotten=self.forgotten.get(series.station))
 
     def widen(self, series: Series, values: Array) -> None:
         """Give a station the variables for which this row is the first with a value, as far as there is room."""
         home = self.homes.get(series.station)
-        station = home.station if home else Station(series.station, series.depth)
+        station = home.station if home else self._new(series)
         units = series.units or ("",) * len(series.variables)
         for name, unit, value in zip(series.variables, units, values.tolist(), strict=False):
             if value == value and name not in station.variables and self.has_room(station):
@@ -104,7 +160,7 @@ class Directory:
         return len(station.variables) < self.most_variables
 
     def is_full(self) -> bool:
-        return len(self.homes) >= self._rules.limits.stations
+        return len(self.homes) >= self._rules.limits.stations or self._promised >= self.memory
 
     def occupied(self) -> Iterator[tuple[Bank, Array]]:
         for bank in self.banks.values():

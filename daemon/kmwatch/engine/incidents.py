@@ -16,7 +16,7 @@ import numpy as np
 from kmcore.stream.days import FEWEST_DAYS
 from kmcore.stream.evidence import Evidence
 from kmcore.stream.table import Array
-from kmwatch.engine import alerts
+from kmwatch.engine import alerts, ids
 from kmwatch.engine.reasons import FINDINGS, NAMES, OF_LEVEL, REASONS
 from kmwatch.engine.station import Incident, Station, Watch
 from kmwatch.events import Alert, Resolution, number
@@ -149,16 +149,22 @@ class Review:
         return watch
 
     def _open(self, station: Station, watch: Watch, row: int, place: int, expected: float) -> Incident:
+        claimed = self.context.claimed.item(place)
+        key = ids.of_reading(station, watch.reason, watch.variable, claimed, self.context.values[place].tolist())
         if watch.variable is None:
-            claimed = self.context.claimed.item(place)
             detail = f"{iso(claimed)}, at about {iso(watch.since)}"
-            # `since` depends on the arrival, and a logger may reset to the same claimed time again and again.
-            key = claimed + self.context.latest.item(place)
-            alert = alerts.opening(station, watch.reason, watch.since, detail=detail, key=key)
+            alert = alerts.opening(station, watch.reason, watch.since, detail=detail, id=key)
         else:
             observed, score = self.evidence.observed.item(row, watch.variable), self.evidence.score.item(row)
             alert = alerts.opening(
-                station, watch.reason, watch.since, watch.variable, observed=observed, expected=expected, score=score
+                station,
+                watch.reason,
+                watch.since,
+                watch.variable,
+                observed=observed,
+                expected=expected,
+                score=score,
+                id=key,
             )
         self.raised.append(alert)
         station.incidents.append(Incident(alert, watch.since, [watch]))

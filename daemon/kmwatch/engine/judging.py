@@ -1,4 +1,4 @@
-"""A bank's rows on their way to verdicts: repeats and time order, the detector, incidents, then flags and classes."""
+"""A bank's rows on their way to verdicts: time order, the detector, incidents, then flags and classes."""
 
 import numpy as np
 
@@ -17,15 +17,9 @@ from kmwatch.events import FAIL, MISSING, NOT_EVALUATED, SUSPECT, Outcome, Verdi
 def judge(
     bank: Bank, ids: Array, slot: Array, time: Array, values: Array, arrival: int, listened: int, outcome: Outcome
 ) -> None:
-    """Rows are sorted by slot, and `ids` become their verdicts' `row`."""
-    rows, prints = Rows(slot), bank.timeline.fingerprint(time, values)
-    if repeats := bank.timeline.repeats(rows, time, prints, arrival):
-        outcome.duplicates += len(repeats)
-        if len(repeats) == len(slot):
-            return
-        ids, slot, time, values, prints = (np.delete(a, repeats, axis=0) for a in (ids, slot, time, values, prints))
-        rows = Rows(slot)
-    timed = bank.timeline.take(rows, time, values, prints, arrival)
+    """Rows are sorted by slot, none is a repeat, and `ids` become their verdicts' `row`."""
+    rows = Rows(slot)
+    timed = bank.timeline.take(rows, time, values, arrival)
     bank.pace.hear(rows, timed.time, timed.advances, listened)
 
     # Stations whose state may have changed: those in warm-up, and those in which an incident opens or closes.
@@ -40,7 +34,7 @@ def judge(
     if bank.variable_count < bank.width:
         verdicts.values, verdicts.flags = values[:, :0], verdicts.flags[:, :0]
     outcome.verdicts.append(verdicts)
-    bank.announce(sorted(changed), outcome, _classify(bank, rows, verdicts, values))
+    bank.announce(sorted(changed), outcome, _classify(bank, rows, verdicts, values).union(timed.noted))
 
 
 def _maintained(bank: Bank, rows: Rows, time: Array) -> Array | None:

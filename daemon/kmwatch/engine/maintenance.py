@@ -49,6 +49,16 @@ def cut_short(station: Station, command: Command) -> None:
     ]
 
 
+def set_back(station: Station, duration: int) -> None:
+    """The daemon's clock has been set back. What has begun lasts as long as it was meant to. Plans keep their dates."""
+    station.maintenance = [
+        period._replace(start=period.start - duration, until=period.until - duration)
+        if period.begun or period.ended
+        else period
+        for period in station.maintenance
+    ]
+
+
 def cancel(station: Station, command: Command) -> None:
     station.maintenance = [
         period

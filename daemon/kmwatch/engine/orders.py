@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from kmwatch.engine import alerts, maintenance
+from kmwatch.engine import alerts, ids, maintenance, silence
 from kmwatch.engine.directory import Home
 from kmwatch.engine.incidents import dismiss
 from kmwatch.engine.station import Incident, Watch
-from kmwatch.engine.timeline import NEVER
 from kmwatch.events import Outcome
 from kmwatch.inputs import Command
 from kmwatch.times import spoken
@@ -30,8 +29,7 @@ def obey(home: Home, command: Command, outcome: Outcome) -> None:
     elif command.action == "rebaseline":
         outcome.alerts += dismiss(station, variable, "rebaselined", time)
         bank.detector.rebaseline(slot, np.array(station.columns(variable), np.intp))
-        if any(alert["reason"] == "clock" for alert in outcome.alerts):
-            bank.timeline.latest[slot] = NEVER
+        if variable is None and bank.timeline.adopt(slot):
             station.settling.clear()  # its deadlines are by the old clock
     advance_maintenance(home, command.now, outcome)
 
@@ -61,7 +59,8 @@ def advance_maintenance(home: Home, now: int, outcome: Outcome) -> None:
 def report_silence(home: Home, now: int, listened: int, outcome: Outcome) -> None:
     (bank, slot), station = home, home.station
     wait = int(listened - bank.pace.heard[slot])
-    alert = alerts.opening(station, "silence", now, detail=spoken(wait), key=bank.timeline.last_time(slot))
+    key = ids.of_silence(station, bank.timeline.last_time(slot), now)
+    alert = alerts.opening(station, "silence", now, detail=spoken(wait) + silence.explain(station.lapse), id=key)
     station.incidents.append(Incident(alert, now, [Watch("silence", None, now)]))
     bank.pace.silent[slot] = bank.troubled[slot] = True
     outcome.alerts.append(alert)

@@ -5,27 +5,28 @@ from collections.abc import Iterator
 import numpy as np
 
 from kmcore.stream.statistics import or_else
-from kmcore.stream.table import Array, newest
+from kmcore.stream.table import Array
 from kmwatch.engine.bank import Bank
-from kmwatch.engine.timeline import RECENT
+from kmwatch.engine.timeline import note_on
 from kmwatch.views import Detail, Summary
 
 
 def latest_values(bank: Bank, slots: Array) -> Array:
-    return or_else(bank.timeline.last(bank.timeline.values, slots), bank.detector.current(slots))
+    return or_else(bank.timeline.last_values[slots], bank.detector.current(slots))
 
 
 def summarise(bank: Bank, slots: Array) -> Iterator[Summary]:
     """Copies what it needs now, and builds the summaries as they are asked for."""
     timeline = bank.timeline
-    slots = slots[timeline.count[slots] > 0]
+    slots = slots[(timeline.count[slots] > 0) | bank.troubled[slots]]
     weights = bank.detector.weights[slots]
     columns = (
         timeline.count[slots],
         bank.anomalies[slots],
         bank.score[slots],
-        np.maximum(timeline.latest[slots], timeline.last(timeline.times, slots)),
+        timeline.newest_times(slots),
         timeline.arrival[slots],
+        timeline.gap[slots],
         bank.detector.fitted_time[slots],
         np.where(bank.pace.silent[slots, None], np.nan, latest_values(bank, slots)),
         np.where(weights > 0, weights, np.nan) / np.maximum(weights.sum(axis=1, keepdims=True), 1e-9),
@@ -47,7 +48,7 @@ def summarise(bank: Bank, slots: Array) -> Iterator[Summary]:
     def build() -> Iterator[Summary]:
         for station, *numbers in zip(stations, *(column.tolist() for column in columns), strict=True):
             name, state, variables, units, incidents, maintenance, cluster, grade = station
-            readings, anomalies, score, last_time, last_arrival, fitted_at, values, shares = numbers
+            readings, anomalies, score, last_time, last_arrival, gap, fitted_at, values, shares = numbers
             yield Summary(
                 station=name,
                 state=state,
@@ -65,6 +66,7 @@ def summarise(bank: Bank, slots: Array) -> Iterator[Summary]:
                 maintenance=maintenance,
                 cluster=cluster,
                 grade=grade,
+                note=note_on(gap),
             )
 
     return build()
@@ -75,11 +77,7 @@ def describe(bank: Bank, slot: int) -> Detail | None:
     timeline, width = bank.timeline, bank.variable_count
     if (summary := next(summarise(bank, np.array([slot])), None)) is None:
         return None
-    time, values, flags = (
-        newest(ring[slot], summary.readings, RECENT) for ring in (timeline.times, timeline.values, timeline.flags)
-    )
-    order = time.argsort(kind="stable")
-    time, values, flags = time[order], values[order], flags[order]
+    time, values, flags = timeline.recent(slot)
     portrait = bank.detector.portray(slot, values)
     low, high = (np.broadcast_to(edge, values.shape)[:, :width].copy() for edge in (portrait.low, portrait.high))
     return Detail(

@@ -1,5 +1,6 @@
 """Sort a batch's rows into banks, making stations and variables as they first have values."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -32,6 +33,8 @@ def route(directory: Directory, batch: Batch, outcome: Outcome) -> Iterator[Rout
             rows, later = _make_room(directory, batch, rows, routes, outcome)
             routes = directory.routes(batch.series)
         banks, slots, columns, _ = zip(*routes, strict=True)
+        if any(bank and bank.longest_ring for bank in set(banks)) and _grow(directory, routes, batch.index[rows]):
+            banks, slots, columns, _ = zip(*directory.routes(batch.series), strict=True)
         index, slot_of = batch.index[rows], np.array(slots)
         for bank in (kinds := dict.fromkeys(banks)):
             if bank is None:
@@ -50,6 +53,22 @@ def route(directory: Directory, batch: Batch, outcome: Outcome) -> Iterator[Rout
                 # Column −1 of a row is the NaN at the end of the row before it.
                 yield Routed(bank, own, slot_of[own_index], padded.take(sources + own[:, None] * padded.shape[1]))
         rows = later
+
+
+def _grow(directory: Directory, routes: Sequence[Route], index: Array) -> bool:
+    """Move the young stations whose rings these rows would overfill, and say whether there were any."""
+    coming: Counter[tuple[Bank, int]] = Counter()
+    for (bank, slot, _, _), rows in zip(routes, np.bincount(index).tolist(), strict=False):
+        if bank and bank.longest_ring:
+            coming[bank, slot] += rows
+    grown = [
+        (bank.stations[slot], rows)
+        for (bank, slot), rows in coming.items()
+        if bank.timeline.count[slot] + rows > (bank.longest_ring or 0)
+    ]
+    for station, rows in grown:
+        directory.settle(station, coming=rows)
+    return bool(grown)
 
 
 def _make_room(

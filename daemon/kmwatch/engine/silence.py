@@ -1,4 +1,8 @@
-"""How long each station may be quiet. Waits are measured on the `listened` clock, which stops during outages."""
+"""How long each station may be quiet. Waits are measured on the `listened` clock, which stops during outages.
+
+A station is silent after a few of its usual waits. That is the longest of the interval between its readings' own times,
+its usual `pause` between messages, and its `rest`, if it sends in bursts or keeps hours. An outage is none of these.
+"""
 
 import numpy as np
 
@@ -6,12 +10,24 @@ from kmcore.stream.rows import Rows, look_back, write
 from kmcore.stream.statistics import quantiles
 from kmcore.stream.table import Array, Column, Table
 from kmwatch.config.rules import Silence
-from kmwatch.times import micros
+from kmwatch.inputs import OFFLINE, Lapse
+from kmwatch.times import HOUR, micros
 
 BEATS = 8
 """The latest distinct times of readings, which give the usual interval even when a backlog comes all at once."""
+FEWEST_BEATS = 3
 HALF_LIFE = 10
-"""Of the longest usual pause between messages, in multiples of itself."""
+"""Of a usual pause or rest, in multiples of itself."""
+LONGEST_BURST = HOUR
+LONGEST_CYCLE = 26 * HOUR
+HABIT = 3
+"""So many silences in a row, each ending within a cycle of the last, are the hours that the station keeps."""
+STEADY_MESSAGES = 8
+"""A station that sends this many without a rest, over a longer spell than it used to, rests no more."""
+MANY_REJECTED = 3
+FEW_REJECTED_WAIT = HOUR
+BY_EXCEPTION_WAIT = 6 * HOUR
+"""A station that sends only what changes is quiet while the water is steady."""
 
 
 class Pace(Table):
@@ -19,18 +35,39 @@ class Pace(Table):
     heard: Array
     """NaN if the wait is to be counted from the next tick, as after maintenance."""
     pause: Array
+    rest: Array
+    """Zero for a station that sends steadily."""
+    spell: Array
+    """How long it sends for, between rests."""
+    woke: Array
+    """When its last rest or silence ended."""
     outage: Array
-    """The last silence that was reported. If another follows, the station sends in bursts."""
+    """The length of its last silence."""
+    recovered: Array
+    """When that ended."""
+    outages: Array
+    """How many have come within a cycle of each other."""
+    allowed: Array
+    """A wait after which it is silent whatever its pace, because of a lapse."""
+    by_exception: Array
     silent: Array
     beats: Array
 
     def __init__(self, silence: Silence) -> None:
         self.silence = silence
+        self._minimum = micros(silence.minimum)
         self.declare(
             count=Column(0, (), np.int64),
             heard=Column(np.nan),
             pause=Column(0),
+            rest=Column(0),
+            spell=Column(0),
+            woke=Column(0),
             outage=Column(0),
+            recovered=Column(-np.inf),
+            outages=Column(0, (), np.int64),
+            allowed=Column(np.inf),
+            by_exception=Column(False, (), np.bool_),
             silent=Column(False, (), np.bool_),
             beats=Column(np.nan, (BEATS,), counter="count"),
         )
@@ -38,27 +75,91 @@ class Pace(Table):
     def hear(self, rows: Rows, time: Array, advances: Array, listened: int) -> None:
         write(self.beats, *rows.append(self.count, advances), time[advances])
         slots = rows.stations
-        wait, pause = np.fmax(listened - self.heard[slots], 0), self.pause[slots]
-        if (silent := self.silent[slots]).any():
-            earlier = self.outage[slots]
-            self.outage[slots], self.silent[slots] = np.where(silent, wait, earlier), False
-            wait = np.where(silent, np.minimum(wait, earlier), wait)
-        self.pause[slots] = np.maximum(wait, pause * 0.5 ** np.minimum(wait / (HALF_LIFE * pause + 1), 1))
+        wait, silent, rest = np.fmax(listened - self.heard[slots], 0), self.silent[slots], self.rest[slots]
+        rested = (rest > 0) & (wait > rest / 4) & ~silent
+        self.pause[slots] = _follow(self.pause[slots], wait * ~(silent | rested), self._minimum)
+        if rest.any():
+            self._follow_rests(slots[rested], wait[rested], listened)
+            awake = (rest > 0) & (wait > 0) & ~(silent | rested)
+            self._forget_rests(slots[awake], wait[awake], listened)
+        for slot, outage in zip(slots[silent].tolist(), wait[silent].tolist(), strict=True):
+            self._recover(slot, outage, listened)
         self.heard[slots] = listened
+
+    def _follow_rests(self, slots: Array, wait: Array, listened: int) -> None:
+        self.rest[slots] = _follow(self.rest[slots], wait, self._minimum)
+        self.spell[slots] = np.maximum(listened - wait - self.woke[slots], 0.9 * self.spell[slots])
+        self.woke[slots] = listened
+
+    def _forget_rests(self, slots: Array, wait: Array, listened: int) -> None:
+        usual = np.maximum(2 * self.spell[slots], _longest_burst(self.rest[slots]))
+        steady = STEADY_MESSAGES * np.maximum(wait, self.pause[slots])
+        self.rest[slots[listened - self.woke[slots] > np.maximum(usual, steady)]] = 0
+
+    def _recover(self, slot: int, outage: float, listened: int) -> None:
+        """Two silences with only a burst between them are a rest, and so are several in quick succession."""
+        cycle, shorter = listened - self.recovered[slot], min(outage, self.outage[slot])
+        self.outages[slot] = self.outages[slot] + 1 if cycle <= LONGEST_CYCLE else outage <= LONGEST_CYCLE
+        if cycle - outage <= _longest_burst(shorter) or self.outages[slot] >= HABIT:
+            self.rest[slot], self.spell[slot] = max(shorter, self.rest[slot]), listened - outage - self.woke[slot]
+        self.outage[slot], self.recovered[slot], self.woke[slot], self.silent[slot] = outage, listened, listened, False
+
+    def lapse(self, slot: int, lapse: Lapse, listened: int) -> None:
+        """Rejected messages matter only while the station's pace is unknown. After that, it is missed in due time."""
+        interval = self.silence.interval
+        if not self.count[slot] and np.isnan(self.heard[slot]):
+            self.heard[slot] = listened
+        if lapse.reason == OFFLINE:
+            self.allowed[slot] = 0
+        elif interval:
+            self.allowed[slot] = self.silence.missed * micros(interval)
+        elif self.count[slot] < FEWEST_BEATS:
+            self.allowed[slot] = max(self._minimum, FEW_REJECTED_WAIT * (lapse.messages < MANY_REJECTED))
+
+    def restart(self, slot: int, listened: int) -> None:
+        """Count the wait from now, on a clock that may be another daemon's."""
+        self.heard[slot], self.woke[slot], self.recovered[slot] = listened, listened, -np.inf
 
     def overdue(self, slots: Array, listened: int) -> Array:
         """Those of the slots that have just become silent."""
         silence = self.silence
-        slots = slots[~self.silent[slots] & (self.count[slots] > 0) & silence.enabled]
+        slots = slots[~self.silent[slots] & silence.enabled]
         wait = listened - self.heard[slots]
         if silence.interval:
-            configured: Array = slots[wait > silence.missed * micros(silence.interval)]
-            return configured
-        late = wait > np.maximum(micros(silence.minimum), silence.missed * self.pause[slots])
-        if not late.any():
-            return slots[:0]
-        slots = slots[late]
+            late = (wait > silence.missed * micros(silence.interval)) & (self.count[slots] > 0)
+        else:
+            usual = np.maximum(self.pause[slots], self.rest[slots])
+            least = np.maximum(self._minimum, BY_EXCEPTION_WAIT * self.by_exception[slots])
+            late = (wait > np.maximum(least, silence.missed * usual)) & (self.count[slots] >= FEWEST_BEATS)
+            if late.any():
+                late[late] = wait[late] > silence.missed * self._interval(slots[late])
+        silent: Array = slots[late | (wait >= self.allowed[slots])]
+        return silent
+
+    def _interval(self, slots: Array) -> Array:
         beats = look_back(self.beats, slots, self.count[slots] - 1, BEATS)
-        (interval,) = quantiles((beats[:, :-1] - beats[:, 1:]).T, 0.5, fewest=2)
-        learnt: Array = slots[wait[late] > silence.missed * interval]
-        return learnt
+        interval: Array = quantiles(np.abs(beats[:, :-1] - beats[:, 1:]).T, 0.5)[0]
+        return interval
+
+
+def _follow(usual: Array, wait: Array, least: int) -> Array:
+    """The longest wait of late. It at most doubles at a time, so that one long wait does not become the rule."""
+    faded = usual * 0.5 ** np.minimum(wait / (HALF_LIFE * usual + 1), 1)
+    followed: Array = np.maximum(np.minimum(wait, np.maximum(2 * usual, least)), faded)
+    return followed
+
+
+def _longest_burst(rest: Array | float) -> Array:
+    longest: Array = np.minimum(rest / 4, LONGEST_BURST)
+    return longest
+
+
+def explain(lapse: Lapse | None) -> str:
+    """What to add to a sentence which says that nothing has come."""
+    if lapse is None:
+        return ""
+    if lapse.reason == OFFLINE:
+        return ", and it is reported to be offline"
+    if lapse.messages == 1:
+        return f", but for a message that was rejected as {lapse.reason}"
+    return f", but for {lapse.messages} messages that were rejected, the last as {lapse.reason}"

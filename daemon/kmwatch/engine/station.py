@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kmwatch.events import Alert, State
-from kmwatch.inputs import Series
+from kmwatch.inputs import Lapse, Series
 
 
 @dataclass(slots=True)
@@ -51,6 +51,11 @@ class Maintenance(NamedTuple):
         return self.begun and not self.ended
 
 
+class Forgotten(NamedTuple):
+    at: int
+    highest_time: int
+
+
 class Held(NamedTuple):
     """A row that waits for the rest of its reading or profile."""
 
@@ -74,8 +79,11 @@ class Station:
     cluster: int | None = None
     grade: str | None = None
     incidents: list[Incident] = field(default_factory=list)
-    last_opened: tuple[int, int] = (0, 0)
-    """The time of the latest incident, and how many others began at that time."""
+    silent_after: int | None = None
+    """The highest time of a reading that a silence has followed."""
+    forgotten: Forgotten | None = None
+    """Of the last station that had this name."""
+    lapse: Lapse | None = None
     settling: dict[int, tuple[int, float]] = field(default_factory=dict)
     """For each rebaselined variable: until when its new level is no news, and that level."""
     maintenance: list[Maintenance] = field(default_factory=list)

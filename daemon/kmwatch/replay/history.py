@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kmwatch.engine import Engine
-from kmwatch.engine.timeline import BEHIND
+from kmwatch.engine.clocks import BEHIND
 from kmwatch.events import Outcome
 from kmwatch.inputs import Batch
 

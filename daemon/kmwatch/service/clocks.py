@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from itertools import accumulate
 from math import inf
+from time import monotonic_ns, time_ns
 
 from kmwatch.times import SECOND
 from kmwatch.views import Timing
@@ -23,6 +24,22 @@ class Histogram:
 
     def timing(self) -> Timing:
         return Timing(list(zip(_BOUNDS, accumulate(self._counts), strict=True)), self._total)
+
+
+class WallClock:
+    """The time of day, and whether it has been set back."""
+
+    def __init__(self, last: int) -> None:
+        """`last` is what it said before the daemon stopped."""
+        self._last, self._read_by = last, monotonic_ns()
+
+    def read(self) -> tuple[int, int]:
+        """The time, and how far the clock has been set back since it was last read."""
+        # The monotonic clock is read on both sides, so that a process which is held up in between sees no step.
+        elapsed, now = (monotonic_ns() - self._read_by) // 1000, time_ns() // 1000
+        set_back = self._last + elapsed - now
+        self._last, self._read_by = now, monotonic_ns()
+        return now, set_back if set_back > SECOND else 0
 
 
 class Listening:

@@ -77,7 +77,9 @@ class Loop:
         feed.tend(now, reading=reading)
         hurried = reading and (feed.buffered or store.engine.fits_waiting > 0)
         ready = self._wait(0 if hurried else self._chores_at - now, reading=reading)
-        started, arrival = monotonic(), _wall_clock()
+        with self._lock:
+            arrival = _wall_clock() if self.paused else self._pipeline.keep_time()
+        started = monotonic()
         delivery = feed.take(started, arrival) if reading and (ready or feed.buffered) else None
         self._load.advance(started)
         listening = reading and not self._load.behind and feed.listening(started)

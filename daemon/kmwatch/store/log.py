@@ -4,7 +4,7 @@ An entry's head is JSON and its body is columns of numbers. A series is spelt ou
 """
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from zlib import crc32
@@ -12,7 +12,8 @@ from zlib import crc32
 import numpy as np
 import orjson
 
-from kmwatch.inputs import Batch, Series, Tick
+from kmcore.stream.table import Array
+from kmwatch.inputs import Batch, Lapse, Series, Tick
 from kmwatch.store.database import Database
 
 _ENTRY_COST = 10_000
@@ -25,6 +26,8 @@ class Ledger:
     """Running totals. Every entry carries them, which costs less than a page of their own in every commit."""
 
     listened: int = 0
+    wall: int = 0
+    """What the daemon's clock last said."""
     messages: int = 0
     readings: int = 0
     anomalies: int = 0
@@ -62,12 +65,15 @@ class Log:
         if isinstance(given, Tick):
             head["tick"] = given
             self._stations.update(given.stations)
-        elif given:
+        elif given is not None:
             numbers = self._numbers
             new = [self._number(series) for series in given.series if series not in numbers]
             head["batch"] = [[list(series) for series in new], *given.values.shape, given.arrival, given.listened]
+            self._stations.update(lapse.station for lapse in given.lapses)
             index = np.array([numbers[series] for series in given.series], "<u4")[given.index]
-            body = index.tobytes() + given.time.astype("<i8").tobytes() + given.values.astype("<f8").tobytes()
+            head["lapses"] = [list(lapse) for lapse in given.lapses]
+            values = given.values[_filled(given.series, given.index, given.values.shape[1])]
+            body = index.tobytes() + given.time.astype("<i8").tobytes() + values.astype("<f8").tobytes()
         self.positions.update(positions)
         text, body = orjson.dumps(head), body + _pack_positions(positions)
         self.segment_cost += _ENTRY_COST + len(text) + len(body)
@@ -104,21 +110,32 @@ class Log:
             if tick := head.get("tick"):
                 self._stations.update(tick["stations"])
                 if stations := tuple(name for name in tick["stations"] if covered.get(name, 0) < seq):
-                    yield Tick(stations, tick["now"], tick["listened"])
+                    yield Tick(**tick | {"stations": stations})
             elif "batch" in head:
                 new, rows, width, arrival, listened = head["batch"]
                 known += (self._number(_series(fields)) for fields in new)
-                numbers = np.frombuffer(body, "<u4", rows)
-                time = np.frombuffer(body, "<i8", rows, 4 * rows)
-                values = np.frombuffer(body, "<f8", rows * width, 12 * rows).reshape(rows, width)
-                body = body[12 * rows + values.nbytes :]
-                wanted = np.array([covered.get(known[number].station, 0) < seq for number in numbers.tolist()])
-                if wanted.any():
-                    used, index = np.unique(numbers[wanted], return_inverse=True)
-                    series = [known[number] for number in used.tolist()]
-                    yield Batch(series, index.astype(np.int32), time[wanted], values[wanted], arrival, listened)
+                used, index = np.unique(np.frombuffer(body, "<u4", rows), return_inverse=True)
+                series, values = [known[number] for number in used.tolist()], np.full((rows, width), np.nan)
+                # Format 1 had no lapses, and wrote the padding too.
+                filled = _filled(series, index, width) if "lapses" in head else np.ones(values.shape, np.bool_)
+                values[filled] = cells = np.frombuffer(body, "<f8", np.count_nonzero(filled), 12 * rows)
+                time, lapses = (
+                    np.frombuffer(body, "<i8", rows, 4 * rows),
+                    tuple(map(Lapse._make, head.get("lapses", ()))),
+                )
+                body = body[12 * rows + cells.nbytes :]
+                batch = Batch(series, index.astype(np.int32), time, values, arrival, listened, lapses)
+                self._stations.update(lapse.station for lapse in lapses)
+                if wanted := {name for name in batch.names() if covered.get(name, 0) < seq}:
+                    yield batch.only(wanted)
             self.positions.update(_unpack_positions(body))
         self.owed = {station for station in self.owed if covered.get(station, 0) < self.segment_start}
+
+
+def _filled(series: Sequence[Series], index: Array, width: int) -> Array:
+    """The cells that are not padding, which may be nearly all when one row is far wider than the rest."""
+    filled: Array = np.arange(width) < np.array([len(one.variables) for one in series], np.intp)[index, None]
+    return filled
 
 
 def _series(fields: list[Any]) -> Series:

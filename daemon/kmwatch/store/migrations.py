@@ -22,6 +22,9 @@ NEW_IN_FORMAT_2 = (
     "CREATE TABLE actions (time INTEGER, action TEXT, station TEXT, variable TEXT, incident TEXT, by TEXT, note TEXT,"
     " start INTEGER, until INTEGER, UNIQUE (station, time, action, variable, incident))",
     "CREATE INDEX actions_by_incident ON actions (incident)",
+    "CREATE TABLE fingerprints (last INTEGER PRIMARY KEY, station TEXT, least INTEGER, greatest INTEGER, block BLOB)",
+    "CREATE INDEX fingerprints_by_time ON fingerprints (station, greatest, least)",
+    "CREATE TABLE forgotten (station TEXT PRIMARY KEY, at INTEGER, highest_time INTEGER)",
     "CREATE TABLE unfiled (seq INTEGER PRIMARY KEY, size INTEGER, head BLOB, body BLOB)",
 )
 

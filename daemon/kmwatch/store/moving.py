@@ -16,6 +16,7 @@ def move_stations(stations: Sequence[str], source: Store, target: Store) -> None
             target.engine.load(station, source.engine.dump(station))
             target.engine.hear(station, target.ledger.listened)
             target.adopt(reversed(source.incidents.latest(station)), source.records.actions(station))
+            source.fingerprints.move(station, target.fingerprints)
             source.engine.drop(station)
             source.disown(station)
             target.mark(station)

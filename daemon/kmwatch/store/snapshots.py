@@ -26,14 +26,14 @@ def save(database: Database, engine: Engine, station: str, covers: int) -> None:
     )
 
 
-def load_all(database: Database, engine: Engine) -> dict[str, int]:
+def load_all(database: Database, engine: Engine, only: set[str] | None = None) -> dict[str, int]:
     """Return the last entry of the log that each snapshot covers."""
     covered = {}
     for station, covers, checksum, head, window in database.rows(
         "SELECT station, covers, checksum, head, window FROM heads LEFT JOIN windows USING (station)"
     ):
         covered[station] = covers
-        if head is not None:
+        if head is not None and (only is None or station in only):
             if window is None or checksum != crc32(window, crc32(head)):
                 raise sqlite3.DatabaseError(f"the snapshot of station {station!r} is missing or altered")
             engine.load(station, Snapshot(head, window))

@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 
+from kmwatch import memory
 from kmwatch.config.rules import Rules
 from kmwatch.config.service import State
 from kmwatch.engine import Engine
@@ -18,10 +19,12 @@ from kmwatch.events import Alert, Outcome
 from kmwatch.inputs import Batch, Command, Input, Tick
 from kmwatch.store import actions, snapshots
 from kmwatch.store.database import Database
+from kmwatch.store.fingerprints import Fingerprints
+from kmwatch.store.guard import Guard, SetAside
 from kmwatch.store.history import Incidents, Rejections
-from kmwatch.store.log import Log
 from kmwatch.store.outbox import Outbox
 from kmwatch.store.records import Records
+from kmwatch.store.recovery import from_snapshots, recover
 from kmwatch.views import Action, Rejected
 
 SEGMENT_BYTES = 32_000_000
@@ -32,12 +35,12 @@ _ONLY_FOR_THE_RECORD = ("ack", "note")
 
 
 class Store:
-    """Opens the folder, locked and recovered. Each `apply` is followed by a `commit`, until one succeeds."""
+    """Opens the folder, locked and recovered. Inputs are applied, and then `commit` is called until it succeeds."""
 
     def __init__(self, settings: State, rules: Rules) -> None:
         self.settings = settings
         self._database = database = Database(settings.dir)
-        self._unlogged: Batch | Tick | None = None
+        self._unlogged: list[Batch | Tick] = []
         self._positions: Mapping[int, int] = {}
         self._marked: list[str] = []
         self._notes: dict[str, str] = {}
@@ -45,7 +48,11 @@ class Store:
         try:
             with database.reporting_damage():
                 self._rules: str = database.meta("rules") or rules.model_dump_json()
-                self.engine, self._log = _recover(database, self._rules)
+                engine, self._log, set_aside = recover(database, self._rules)
+                self._run(engine)
+                self._guard.set_aside += set_aside
+                self._marked += {each.station for each in set_aside}
+                self.fingerprints = Fingerprints(database)
                 self.ledger, self.positions = self._log.ledger, self._log.positions
                 self.outbox = Outbox(database)
                 self.incidents, self.rejections = Incidents(database), Rejections(database)
@@ -65,10 +72,18 @@ class Store:
         if (text := rules.model_dump_json()) == self._rules:
             return
         self.save()
-        self._rules, self.engine = text, Engine(rules)
+        self._run(Engine(rules))
         gc.collect()  # never hold two full engines
-        snapshots.load_all(self._database, self.engine)
+        self._rules = text
+        self._run(from_snapshots(self._database, rules)[0])
         self._database.stage_meta("rules", text)
+
+    def _run(self, engine: Engine) -> None:
+        """Memory is limited only from now on: what was once accepted is recovered, even on a smaller machine."""
+        megabytes = engine.rules.limits.stations_memory_mb
+        engine.limit_memory(megabytes * 1_000_000 if megabytes else memory.for_stations())
+        self.engine = engine
+        self._guard = Guard(engine, lambda names: recover(self._database, self._rules, names, self._unlogged).engine)
 
     def check(self, command: Command) -> None:
         """An incident can still be acknowledged, or given a note, after its station is forgotten."""
@@ -76,18 +91,7 @@ class Store:
             self.engine.check(command)
 
     def apply(self, given: Input) -> Outcome:
-        if isinstance(given, Command):
-            actions.record(self._database, given)
-            if given.action in _ONLY_FOR_THE_RECORD:
-                return Outcome()
-        outcome = self.engine.apply(given)
-        if isinstance(given, Command):
-            self.mark(given.station)  # commands are rare, so their effect is saved rather than logged
-        elif isinstance(given, Batch) and outcome.refused:
-            # Whether there was room for a station depends on the others, which a replay does not have as they were.
-            self._unlogged = given.take(np.array([one.station in self.engine for one in given.series])[given.index])
-        else:
-            self._unlogged = given
+        outcome = self._obey(given) if isinstance(given, Command) else self._judge(given)
         ledger = self.ledger
         ledger.duplicates += outcome.duplicates
         for verdicts in outcome.verdicts:
@@ -96,6 +100,33 @@ class Store:
             ledger.late += int(np.count_nonzero(verdicts.late))
         self.record(outcome.alerts)
         return outcome
+
+    def _obey(self, command: Command) -> Outcome:
+        """Commands are rare, so their effect is saved rather than logged."""
+        outcome = Outcome()
+        if command.action not in _ONLY_FOR_THE_RECORD:
+            outcome = self._guard.obey(command)
+            self.mark(command.station)
+        actions.record(self._database, command)
+        for station in outcome.forgotten:
+            self.fingerprints.forget(station, self.engine.forgotten[station])
+        return outcome
+
+    def _judge(self, given: Batch | Tick) -> Outcome:
+        whole = Outcome()
+        for part, outcome in self._guard.apply(given):
+            # Whether there was room for a station depends on the others, which a replay does not have as they were.
+            crowded = isinstance(part, Batch) and (outcome.refused or part.lapses)
+            self._unlogged.append(part.only(self.engine) if crowded else part)
+            whole.extend(outcome)
+        while self._guard.altered:
+            self.mark(self._guard.altered.pop())
+        return whole
+
+    def take_set_aside(self) -> list[SetAside]:
+        """What has made the engine raise since the last call."""
+        set_aside, self._guard.set_aside = self._guard.set_aside, []
+        return set_aside
 
     def mark(self, station: str) -> None:
         """The station has changed in a way that the log does not hold, so the next commit takes its snapshot."""
@@ -164,17 +195,23 @@ class Store:
         full = max(SEGMENT_BYTES, stations * SEGMENT_BYTES_A_STATION)
         if log.segment_cost >= full:
             log.start_segment()
-        log.append(self._unlogged, self._positions)
-        self._unlogged, self._positions = None, {}
+        for given in self._unlogged[:-1]:
+            log.append(given, {})
+        log.append(self._unlogged[-1] if self._unlogged else None, self._positions)
+        self._unlogged, self._positions = [], {}
         while self._marked:
-            snapshots.save(self._database, self.engine, self._marked.pop(), log.last)
+            self._save_station(self._marked.pop())
         self._save_owed(down_to=stations * (1 - log.segment_cost / full))
         log.trim()
 
     def _save_owed(self, down_to: float) -> None:
         while len(self._log.owed) > max(down_to, 0):
             if (station := self._log.owed.pop()) in self.engine:
-                snapshots.save(self._database, self.engine, station, self._log.last)
+                self._save_station(station)
+
+    def _save_station(self, station: str) -> None:
+        self.fingerprints.save(self.engine, station, self.settings.fingerprints)
+        snapshots.save(self._database, self.engine, station, self._log.last)
 
     def save(self, also: Iterable[str] = ()) -> None:
         """Save every station that the log names, and any others given, and leave nothing to replay."""
@@ -200,15 +237,7 @@ def read_engine(settings: State) -> Engine:
     """A copy of the folder's engine as of its last commit. The daemon may be running."""
     with closing(Database(settings.dir, visiting=True)) as database, database.reporting_damage():
         database.rows("BEGIN")
-        return _recover(database, database.meta("rules") or Rules().model_dump_json())[0]
-
-
-def _recover(database: Database, rules: str) -> tuple[Engine, Log]:
-    """Replay under the rules that the log was written under, or it would not give what was announced."""
-    engine, log = Engine(Rules.model_validate_json(rules)), Log(database)
-    for given in log.replay(snapshots.load_all(database, engine)):
-        engine.apply(given)
-    return engine, log
+        return recover(database, database.meta("rules") or Rules().model_dump_json()).engine
 
 
 @contextmanager

@@ -162,6 +162,7 @@ def _describe(summary: Summary) -> dict[str, object]:
         "maintenance": [{"variable": variable, "until": iso(until)} for variable, until in summary.maintenance.items()],
         "cluster": summary.cluster,
         "grade": summary.grade,
+        "note": summary.note,
     }
 
 
