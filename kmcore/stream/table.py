@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
@@ -33,12 +34,16 @@ class Table:
         for name, column in columns.items():
             setattr(self, name, np.empty((0, *column.shape), column.dtype))
 
-    def _walk(self, prefix: str = "") -> Iterator[tuple[str, "Table", str, Column]]:
-        for name, column in self._columns.items():
-            yield prefix, self, name, column
-        for name, part in vars(self).items():
-            if isinstance(part, Table):
-                yield from part._walk(f"{prefix}{name}.")
+    @cached_property
+    def _parts(self) -> list[tuple[str, "Table"]]:
+        """The tables within this one at any depth, each with the prefix of its columns' keys."""
+        held = [(f"{name}.", part) for name, part in vars(self).items() if isinstance(part, Table)]
+        return [(outer + inner, table) for outer, part in held for inner, table in [("", part), *part._parts]]
+
+    def _walk(self) -> Iterator[tuple[str, "Table", str, Column]]:
+        for prefix, table in [("", self), *self._parts]:
+            for name, column in table._columns.items():
+                yield prefix, table, name, column
 
     def reserve(self, slots: int) -> None:
         """Grow to this many slots. Pages of a ring that were never written cost no memory."""
@@ -77,9 +82,11 @@ class Table:
         """Into a cleared slot. Columns may have had fewer variables, and rings another length."""
         for prefix, table, name, column in self._walk():
             new = getattr(table, name)[slot, ...]
+            if column.counter:
+                written = int(saved.get(prefix + column.counter, 0))
+                new = new[:written]
             if (old := saved.get(prefix + name)) is None:
-                if column.counter:
-                    new[: int(saved.get(prefix + column.counter, 0))] = column.fill
+                new[...] = column.fill
                 continue
             if old.shape == new.shape:
                 new[...] = old
@@ -88,11 +95,10 @@ class Table:
             if column.counter is None:
                 new[shared] = old[shared]
             else:
-                written = int(saved[prefix + column.counter])
                 kept = np.arange(written - shared[0].stop, written)
-                new[:written] = column.fill
+                new[...] = column.fill
                 across = (slice(None), *shared[1:])
-                new[across][kept % len(new)] = old[across][kept % max(1, len(old))]
+                new[across][kept % max(1, len(new))] = old[across][kept % max(1, len(old))]
 
 
 def _zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
