@@ -29,7 +29,7 @@ class Clustering:
         return self.weights * len(self.weights)
 
 
-class Table:
+class Terms:
     """Points as rows of x, x² and 1, so that one product gives all distances and another all clusters' moments."""
 
     def __init__(self, points: Floats) -> None:
@@ -95,7 +95,7 @@ class Table:
 
 
 def iterate(
-    table: Table,
+    table: Terms,
     assignment: Assignment,
     margins: Margins | None,
     settled: Callable[[Assignment, Assignment], bool],

@@ -11,7 +11,7 @@ import numpy as np
 from kmcore import seeding
 from kmcore.arrays import Floats, first_largest, spread_rows, squared_from
 from kmcore.evidence import FocalSets, embed
-from kmcore.lloyd import Clustering, Table, iterate
+from kmcore.lloyd import Clustering, Terms, iterate
 from kmcore.seeding import Seeding
 from kmcore.stopping import CHANGES, Assignment, Stopping
 from kmcore.weights import MARGINS, Weights
@@ -95,7 +95,7 @@ def cluster(points: Floats, recipe: Recipe, start: Start | Clustering | None = N
     [0.5, 10.5]
     """
     embedded = recipe.embed(points)
-    table = Table(embedded)
+    table = Terms(embedded)
     if start is not None and start.centres.shape == (recipe.n_clusters, table.width):
         assignment = _begin(table, recipe, start.centres, start.weights)
         if assignment.filled:
@@ -107,26 +107,26 @@ def cluster(points: Floats, recipe: Recipe, start: Start | Clustering | None = N
     else:
         centres = seeding.take(_seeds(embedded, recipe, recipe.n_clusters), recipe.n_clusters, embedded)
     if len(points) > ROWS_TO_CONVERGE and recipe.tol > 0 and recipe.max_iter > 1:
-        sample = Table(embedded[spread_rows(len(points), ROWS_TO_CONVERGE)])
+        sample = Terms(embedded[spread_rows(len(points), ROWS_TO_CONVERGE)])
         if (assignment := _begin(sample, recipe, centres)).filled:
             return _refine(table, recipe, _finish(sample, replace(recipe, max_iter=recipe.max_iter - 1), assignment))
     return _finish(table, recipe, _begin(table, recipe, centres))
 
 
-def _refine(table: Table, recipe: Recipe, rough: Clustering) -> Clustering:
+def _refine(table: Terms, recipe: Recipe, rough: Clustering) -> Clustering:
     """Among very many points a few change sides for ever, so whatever the rule, these passes watch the error."""
     rest = replace(recipe, stopping="error", max_iter=recipe.max_iter - rough.n_iter)
     found = _finish(table, rest, _begin(table, rest, rough.centres, rough.weights))
     return replace(found, n_iter=rough.n_iter + found.n_iter)
 
 
-def _begin(table: Table, recipe: Recipe, centres: Floats, weights: Floats | None = None) -> Assignment:
+def _begin(table: Terms, recipe: Recipe, centres: Floats, weights: Floats | None = None) -> Assignment:
     if weights is None or _weighting(recipe) == "equal":
         weights = np.full(table.width, 1 / table.width)
     return table.assign(centres - table.origin, weights)
 
 
-def _finish(table: Table, recipe: Recipe, assignment: Assignment) -> Clustering:
+def _finish(table: Terms, recipe: Recipe, assignment: Assignment) -> Clustering:
     def settled(before: Assignment, after: Assignment) -> bool:
         change, size = CHANGES[recipe.stopping](before, after)
         return change <= recipe.eta + recipe.tol * size
@@ -162,7 +162,7 @@ def _best_prefix(points: Floats, recipe: Recipe) -> Floats:
     most = min(MOST_AUTOMATIC_CLUSTERS, max(2, round(len(points) ** 0.5)))
     seeds = np.array(list(islice(_seeds(points, recipe, most), most)))
     sample = points[spread_rows(len(points), ROWS_TO_CHOOSE_K)]
-    table, total = Table(sample), squared_from(sample, sample.mean(axis=0)).sum()
+    table, total = Terms(sample), squared_from(sample, sample.mean(axis=0)).sum()
     if len(seeds) == 1 or (sample == sample[0]).all() or total == 0:
         return seeds[:1]
     indices = []

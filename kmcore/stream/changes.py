@@ -3,12 +3,12 @@
 import numpy as np
 
 from kmcore.recipe import Recipe
+from kmcore.stream.columns import Array, Column, Columns, Update, newest
 from kmcore.stream.evidence import Evidence, Finding, by_blame
 from kmcore.stream.models import Models, scaled
 from kmcore.stream.rows import Rows, look_back, write
 from kmcore.stream.statistics import one_in, or_else, or_zero, quantiles
 from kmcore.stream.steps import Stepped
-from kmcore.stream.table import Array, Column, Table, Update, newest
 from kmcore.stream.tuning import LAG, Tuning
 
 # Sizes are in units of the variable's scale: the 99th percentile of its absolute step.
@@ -37,7 +37,7 @@ FEWEST_STEPS = 20
 FITTED_POINTS = 1000
 
 
-class Changes(Table):
+class Changes(Columns):
     count: Array
     scale: Array
     resolution: Array

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmcore.stream.columns import Array, Column, Columns
 from kmcore.stream.evidence import Evidence, Finding, by_blame
 from kmcore.stream.rows import Rows, look_back, write
 from kmcore.stream.statistics import mean, or_else, or_zero, quantiles
-from kmcore.stream.table import Array, Column, Table
 from kmcore.stream.tuning import DAY, Tuning
 
 HOURS = 24
@@ -49,7 +49,7 @@ class Today(NamedTuple):
     hour: Array
 
 
-class Days(Table):
+class Days(Columns):
     count: Array
     length: Array
     today: Array

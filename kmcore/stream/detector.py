@@ -12,6 +12,7 @@ import numpy as np
 
 from kmcore.stream import regime
 from kmcore.stream.changes import FEWEST_STEPS, Changes
+from kmcore.stream.columns import Array, Column, Update, install, newest
 from kmcore.stream.days import MOST_AT_ONCE, Days
 from kmcore.stream.evidence import Evidence, Finding, Portrait
 from kmcore.stream.judge import LARGEST_VALUE, Judge
@@ -19,7 +20,6 @@ from kmcore.stream.rows import Rows, write
 from kmcore.stream.statistics import or_zero
 from kmcore.stream.steps import Steps
 from kmcore.stream.stuck import Stuck
-from kmcore.stream.table import Array, Column, Update, install, newest
 from kmcore.stream.tuning import DAY, LAG, Tuning
 from kmcore.stream.values import ORDINARY, Placed, Values
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmcore.stream.columns import Array
 from kmcore.stream.rows import Rows
-from kmcore.stream.table import Array
 
 
 class Finding(IntEnum):

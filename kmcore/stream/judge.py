@@ -5,16 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from kmcore.stream.columns import Array, Columns
 from kmcore.stream.evidence import Evidence, Portrait
 from kmcore.stream.rows import Rows
-from kmcore.stream.table import Array, Table
 from kmcore.stream.tuning import Tuning
 
 LARGEST_VALUE = 1e30
 """Values are clipped to this, so that their squares and differences stay finite."""
 
 
-class Judge(Table, ABC):
+class Judge(Columns, ABC):
     fitted: Array
     """The count of readings when the models in force were fitted; 0 during warm-up."""
     fitted_time: Array

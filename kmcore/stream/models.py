@@ -8,8 +8,8 @@ from kmcore.arrays import spread_rows
 from kmcore.evidence import masses_at
 from kmcore.recipe import MOST_AUTOMATIC_CLUSTERS, Recipe, Start, cluster
 from kmcore.rule import fit_rule
+from kmcore.stream.columns import Array, Column, Columns, Update
 from kmcore.stream.statistics import or_zero
-from kmcore.stream.table import Array, Column, Table, Update
 
 _GRID = 1024
 _FARTHEST = 1e6
@@ -22,7 +22,7 @@ def scaled(array: Array, unit: Array) -> Array:
     return features
 
 
-class Models(Table):
+class Models(Columns):
     centres: Array
     weights: Array
     """They have a mean of 1 over the variables in the model, and are 0 for the others."""

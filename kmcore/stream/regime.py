@@ -5,8 +5,8 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from typing import TYPE_CHECKING
 
+from kmcore.stream.columns import Array
 from kmcore.stream.statistics import mean
-from kmcore.stream.table import Array
 
 if TYPE_CHECKING:
     from river.drift import ADWIN

@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 
 
 class Rows:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 
 _GOLDEN_RATIO = 40503  # of 65,536
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmcore.stream.columns import Array, Column, Columns, Update, newest
 from kmcore.stream.rows import Rows, write
 from kmcore.stream.statistics import or_else, quantiles
-from kmcore.stream.table import Array, Column, Table, Update, newest
 from kmcore.stream.tuning import LAG
 
 GAP = 3
@@ -23,7 +23,7 @@ class Stepped(NamedTuple):
     """The latest value of each variable, unless a gap has passed since."""
 
 
-class Steps(Table):
+class Steps(Columns):
     count: Array
     last: Array
     last_time: Array

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from kmcore.stream.columns import Array, Column, Columns
 from kmcore.stream.evidence import Evidence, Finding
 from kmcore.stream.rows import Rows, look_back
 from kmcore.stream.statistics import or_zero
 from kmcore.stream.steps import Stepped
-from kmcore.stream.table import Array, Column, Table
 from kmcore.stream.tuning import HOUR
 
 FEWEST_FLAT = 48
@@ -21,7 +21,7 @@ SURPRISE = 12.0
 """The logarithm of the odds against the repeats."""
 
 
-class Stuck(Table):
+class Stuck(Columns):
     run: Array
     longest: Array
     limit: Array

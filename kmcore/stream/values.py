@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmcore.stream.columns import Array, Column, Columns, Update, newest
 from kmcore.stream.days import Today
 from kmcore.stream.evidence import Evidence, Finding, by_blame
 from kmcore.stream.models import Models, scaled
 from kmcore.stream.rows import Rows, write
 from kmcore.stream.statistics import mean, one_in, or_else, or_zero, quantiles
-from kmcore.stream.table import Array, Column, Table, Update, newest
 from kmcore.stream.tuning import LAG, Tuning
 
 # Features are −1 and 1 at the ends of the usual range.
@@ -32,7 +32,7 @@ class Placed(NamedTuple):
     features: Array
 
 
-class Values(Table):
+class Values(Columns):
     count: Array
     stride: Array
     middle: Array

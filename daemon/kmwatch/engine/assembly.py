@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 from kmwatch.engine.directory import Directory
 from kmwatch.engine.station import Held, Station
 from kmwatch.events import Outcome, number

@@ -5,8 +5,8 @@ from hashlib import blake2b
 
 import numpy as np
 
+from kmcore.stream.columns import Array, Column, Columns
 from kmcore.stream.detector import Detector
-from kmcore.stream.table import Array, Column, Table
 from kmcore.stream.tuning import Tuning
 from kmwatch.classes.classify import grade_centres
 from kmwatch.config.classes import Grading
@@ -43,7 +43,7 @@ def tuning_of(detection: Detection) -> Tuning:
     )
 
 
-class Bank(Table):
+class Bank(Columns):
     occupied: Array
     troubled: Array
     """An incident is open. This and the next two mirror the `Station`, so that a batch need not look at each."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 from kmwatch.config.rules import Rules
 from kmwatch.engine.bank import Bank
 from kmwatch.engine.station import Forgotten, Station

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 from kmwatch.config.rules import Rules
 from kmwatch.engine import maintenance, orders, overview, snapshots
 from kmwatch.engine.assembly import PROFILE_WAIT, Assembly

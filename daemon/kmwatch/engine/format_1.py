@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 from kmwatch.engine.repeats import dated
 from kmwatch.engine.snapshots import Snapshot, pack, unpack
 

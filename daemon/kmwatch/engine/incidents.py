@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmcore.stream.columns import Array
 from kmcore.stream.days import FEWEST_DAYS
 from kmcore.stream.evidence import Evidence
-from kmcore.stream.table import Array
 from kmwatch.engine import alerts, ids
 from kmwatch.engine.reasons import FINDINGS, NAMES, OF_LEVEL, REASONS
 from kmwatch.engine.station import Incident, Station, Watch

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from kmcore.stream.columns import Array
 from kmcore.stream.rows import Rows, write
-from kmcore.stream.table import Array
 from kmwatch.classes.classify import classify
 from kmwatch.engine import maintenance
 from kmwatch.engine.bank import Bank

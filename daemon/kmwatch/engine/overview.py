@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kmcore.stream.columns import Array
 from kmcore.stream.statistics import or_else
-from kmcore.stream.table import Array
 from kmwatch.engine.bank import Bank
 from kmwatch.engine.timeline import note_on
 from kmwatch.views import Detail, Summary

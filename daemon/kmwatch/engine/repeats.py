@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmcore.stream.columns import Array
 from kmcore.stream.rows import Rows, write
-from kmcore.stream.table import Array
 from kmwatch.engine.bank import Bank
 from kmwatch.engine.timeline import BLOCK
 

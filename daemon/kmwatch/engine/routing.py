@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 from kmwatch.engine.bank import Bank
 from kmwatch.engine.directory import Directory, Route
 from kmwatch.events import Outcome

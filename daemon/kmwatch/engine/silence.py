@@ -6,9 +6,9 @@ its usual `pause` between messages, and its `rest`, if it sends in bursts or kee
 
 import numpy as np
 
+from kmcore.stream.columns import Array, Column, Columns
 from kmcore.stream.rows import Rows, look_back, write
 from kmcore.stream.statistics import quantiles
-from kmcore.stream.table import Array, Column, Table
 from kmwatch.config.rules import Silence
 from kmwatch.inputs import OFFLINE, Lapse
 from kmwatch.times import HOUR, micros
@@ -30,7 +30,7 @@ BY_EXCEPTION_WAIT = 6 * HOUR
 """A station that sends only what changes is quiet while the water is steady."""
 
 
-class Pace(Table):
+class Pace(Columns):
     count: Array
     heard: Array
     """NaN if the wait is to be counted from the next tick, as after maintenance."""

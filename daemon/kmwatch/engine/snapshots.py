@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from pydantic import TypeAdapter
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 from kmwatch.engine.station import Station
 
 _STATION = TypeAdapter(Station)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmcore.stream.columns import Array, Column, Columns, newest
 from kmcore.stream.rows import Rows, write
-from kmcore.stream.table import Array, Column, Table, newest
 from kmwatch.engine.clocks import AHEAD, SLACK, Clock
 from kmwatch.events import MISSING
 from kmwatch.times import DAY, HOUR, spoken
@@ -42,7 +42,7 @@ class Timed(NamedTuple):
     """The slots whose note has changed."""
 
 
-class Timeline(Table):
+class Timeline(Columns):
     """It also has a column for each field of `Clock`."""
 
     count: Array

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 from kmwatch.events import Outcome, Verdicts
 from kmwatch.inputs import Batch
 from kmwatch.spreadsheet import as_text

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 from kmwatch.engine import Engine
 from kmwatch.engine.station import Forgotten
 from kmwatch.store.database import Database

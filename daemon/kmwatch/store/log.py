@@ -12,7 +12,7 @@ from zlib import crc32
 import numpy as np
 import orjson
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 from kmwatch.inputs import Batch, Lapse, Series, Tick
 from kmwatch.store.database import Database
 

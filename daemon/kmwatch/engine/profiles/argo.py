@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 
 _TEMPERATURE = re.compile(r"(water|sea_?water)?_?(temp|temperature)(_adjusted|_?(deg)?_?c)?")
 _SALINITY = re.compile(r"(sea_?water_?)?(practical_?)?(psal|sal|salinity)(_adjusted|_?psu)?")

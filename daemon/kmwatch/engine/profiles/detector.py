@@ -9,12 +9,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from kmcore.stream.columns import Array, Column, Update, install, newest
 from kmcore.stream.evidence import Evidence, Finding, Portrait
 from kmcore.stream.judge import LARGEST_VALUE, Judge
 from kmcore.stream.models import Models, scaled
 from kmcore.stream.rows import Rows, write
 from kmcore.stream.statistics import mean, or_zero
-from kmcore.stream.table import Array, Column, Update, install, newest
 from kmcore.stream.tuning import Tuning
 from kmwatch.engine.profiles import argo
 from kmwatch.engine.profiles.memory import GRID, Memory, Outlook, resample

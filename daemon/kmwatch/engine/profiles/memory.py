@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmcore.stream.columns import Array, Column, Columns, newest
 from kmcore.stream.statistics import quantiles
-from kmcore.stream.table import Array, Column, Table, newest
 from kmwatch.engine.profiles.profile import Profile
 
 PROFILES = 30
@@ -34,7 +34,7 @@ class Outlook(NamedTuple):
     """How far a level commonly lies from the line between its neighbours."""
 
 
-class Memory(Table):
+class Memory(Columns):
     count: Array
     resolution: Array
     values: Array

@@ -4,7 +4,7 @@ from math import nan
 
 import numpy as np
 
-from kmcore.stream.table import Array
+from kmcore.stream.columns import Array
 
 DEEP_NODES = 4
 REFERENCE = 8

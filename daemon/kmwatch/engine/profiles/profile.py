@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmcore.stream.columns import Array
 from kmcore.stream.statistics import or_zero, quantiles
-from kmcore.stream.table import Array
 
 _NEARBY = (-5, -4, -3, -2, 2, 3, 4, 5)
 """A spike bends the levels next to it, so those are left out."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
-Update = list[tuple["Table", str, Any]]
+Update = list[tuple["Columns", str, Any]]
 """New contents for one slot of some columns."""
 
 
@@ -22,7 +22,7 @@ class Column(NamedTuple):
     """Makes this a ring along the first axis of `shape`. The column named here counts the entries ever written."""
 
 
-class Table:
+class Columns:
     """Subclasses `declare` their columns. Tables held in attributes are grown, saved and loaded with this one."""
 
     _columns: Mapping[str, Column] = {}
@@ -35,12 +35,12 @@ class Table:
             setattr(self, name, np.empty((0, *column.shape), column.dtype))
 
     @cached_property
-    def _parts(self) -> list[tuple[str, "Table"]]:
+    def _parts(self) -> list[tuple[str, "Columns"]]:
         """The tables within this one at any depth, each with the prefix of its columns' keys."""
-        held = [(f"{name}.", part) for name, part in vars(self).items() if isinstance(part, Table)]
+        held = [(f"{name}.", part) for name, part in vars(self).items() if isinstance(part, Columns)]
         return [(outer + inner, table) for outer, part in held for inner, table in [("", part), *part._parts]]
 
-    def _walk(self) -> Iterator[tuple[str, "Table", str, Column]]:
+    def _walk(self) -> Iterator[tuple[str, "Columns", str, Column]]:
         for prefix, table in [("", self), *self._parts]:
             for name, column in table._columns.items():
                 yield prefix, table, name, column
