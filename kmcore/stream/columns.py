@@ -68,6 +68,13 @@ class Columns:
             if column.counter is None:
                 getattr(table, name)[slot] = column.fill
 
+    def copy(self, slots: Array, source: "Table", source_slots: Array) -> None:
+        """Many stations at once, from a table that is like this one but may have shorter rings."""
+        for (_, table, name, column), (_, other, *_) in zip(self._walk(), source._walk(), strict=True):
+            written = [slice(getattr(other, column.counter)[source_slots].max())] if column.counter else []
+            entries = getattr(other, name)[source_slots, *written]
+            getattr(table, name)[slots, *map(slice, entries.shape[1:])] = entries
+
     def dump(self, slot: int) -> dict[str, Array]:
         """Views of one station's state, with the small columns first so that they share a page on disk."""
         small, rings = {}, {}

@@ -48,6 +48,10 @@ class _Shape(NamedTuple):
     longest_ring: int | None
 
 
+def _longest_ring(readings: int) -> int | None:
+    return next((most for most in YOUNG if readings <= most), None)
+
+
 class Directory:
     def __init__(self, rules: Rules, on_fit: Callable[[Callable[[], Any]], Any]) -> None:
         self._rules, self._on_fit = rules, on_fit
@@ -81,27 +85,39 @@ class Directory:
             del self._routes[routed.pop(0)]
         return route
 
-    def settle(self, station: Station, arrays: Mapping[str, Array] | None = None, *, coming: int = 0) -> Home:
-        """Give a station a slot in the bank for its shape, with its saved arrays or else those of its last slot.
-
-        The bank has room for the readings that are `coming`.
-        """
+    def settle(self, station: Station, arrays: Mapping[str, Array] | None = None) -> Home:
+        """Give a station a slot in the bank for its shape, with its saved arrays or else those of its last slot."""
         old = self.homes.get(station.name)
         arrays = arrays or (old.bank.dump(old.slot) if old else {})
-        readings = int(arrays.get("timeline.count", 0)) + coming
-        longest_ring = next((most for most in YOUNG if readings <= most), None)
-        policy = self._rules.policy_of(station.name)
-        bank = self._bank(_Shape(policy, len(station.variables), station.depth is not None, longest_ring))
-        home = Home(bank, bank.admit(station))
+        policy, readings = self._rules.policy_of(station.name), int(arrays.get("timeline.count", 0))
+        bank = self._bank(_Shape(policy, len(station.variables), station.depth is not None, _longest_ring(readings)))
+        slot = bank.admit(station)
+        if arrays:
+            bank.load(slot, arrays)
+        return self._move_in(bank, slot)
+
+    def grow(self, bank: Bank, slots: Array, readings: Array) -> None:
+        """Move stations to banks whose rings have room for so many readings."""
+        shape, lengths = self._shapes[bank][0], [*map(_longest_ring, readings.tolist())]
+        for length in dict.fromkeys(lengths):
+            self._move(bank, slots[[each == length for each in lengths]], shape._replace(longest_ring=length))
+
+    def _move(self, old: Bank, old_slots: Array, shape: _Shape) -> None:
+        bank = self._bank(shape)
+        slots = [bank.admit(old.stations[slot]) for slot in old_slots.tolist()]
+        bank.copy(np.array(slots), old, old_slots)
+        for slot in slots:
+            self._move_in(bank, slot)
+
+    def _move_in(self, bank: Bank, slot: int) -> Home:
+        station = bank.stations[slot]
         self._population[bank] += 1
         self._promised += self._shapes[bank][1]
-        if arrays:
-            bank.load(home.slot, arrays)
-        if old is not None:
+        if station.name in self.homes:
             self.remove(station.name)
-        self.homes[station.name] = home
-        bank.configure(home.slot)
-        bank.detector.resume(home.slot, retuned=station.tuning != bank.digest)
+        home = self.homes[station.name] = Home(bank, slot)
+        bank.configure(slot)
+        bank.detector.resume(slot, retuned=station.tuning != bank.digest)
         station.tuning = bank.digest
         return home
 
@@ -130,10 +146,9 @@ class Directory:
     def compact(self) -> None:
         """Move the stations out of any large bank that is mostly vacant, so that its memory is freed."""
         for shape, bank in tuple(self.banks.items()):
-            if len(bank.stations) > max(_SMALL_BANK, 4 * self._population[bank]):
+            if self._population[bank] and len(bank.stations) > max(_SMALL_BANK, 4 * self._population[bank]):
                 del self.banks[shape]
-                for slot in bank.occupied.nonzero()[0].tolist():
-                    self.settle(bank.stations[slot])
+                self._move(bank, bank.occupied.nonzero()[0], shape)
 
     def find(self, series: Series) -> Station | None:
         """The series' station, made now if it is new and there is room."""

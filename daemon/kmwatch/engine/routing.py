@@ -1,6 +1,6 @@
 """Sort a batch's rows into banks, making stations and variables as they first have values."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -57,18 +57,18 @@ def route(directory: Directory, batch: Batch, outcome: Outcome) -> Iterator[Rout
 
 def _grow(directory: Directory, routes: Sequence[Route], index: Array) -> bool:
     """Move the young stations whose rings these rows would overfill, and say whether there were any."""
-    coming: Counter[tuple[Bank, int]] = Counter()
+    coming: defaultdict[Bank, Counter[int]] = defaultdict(Counter)
     for (bank, slot, _, _), rows in zip(routes, np.bincount(index).tolist(), strict=False):
         if bank and bank.longest_ring:
-            coming[bank, slot] += rows
-    grown = [
-        (bank.stations[slot], rows)
-        for (bank, slot), rows in coming.items()
-        if bank.timeline.count[slot] + rows > (bank.longest_ring or 0)
-    ]
-    for station, rows in grown:
-        directory.settle(station, coming=rows)
-    return bool(grown)
+            coming[bank][slot] += rows
+    moved = False
+    for bank, rows_by_slot in coming.items():
+        slots = np.array([*rows_by_slot])
+        readings = bank.timeline.count[slots] + [*rows_by_slot.values()]
+        if (grown := readings > bank.longest_ring).any():
+            directory.grow(bank, slots[grown], readings[grown])
+            moved = True
+    return moved
 
 
 def _make_room(
