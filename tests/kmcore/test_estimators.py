@@ -20,7 +20,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from kmcore import AggregationKMeans, DMKMeans, EvidenceKMeans, MIWASKMeans
-from kmcore.lloyd import Table
+from kmcore.lloyd import Terms
 from kmcore.recipe import Recipe, Start, cluster
 
 IRIS, SPECIES = load_iris(return_X_y=True)
@@ -45,7 +45,7 @@ def test_an_empty_cluster_takes_the_farthest_point_as_in_scikit_learn():
 
 
 def test_davies_bouldin_index_is_the_standard_one():
-    found, table = cluster(IRIS, Recipe(3, tol=0)), Table(IRIS)
+    found, table = cluster(IRIS, Recipe(3, tol=0)), Terms(IRIS)
     index = table.assign(found.centres - table.origin, found.weights).davies_bouldin
     assert index == pytest.approx(davies_bouldin_score(IRIS, found.labels))
 
