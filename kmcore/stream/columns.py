@@ -68,7 +68,7 @@ class Columns:
             if column.counter is None:
                 getattr(table, name)[slot] = column.fill
 
-    def copy(self, slots: Array, source: "Table", source_slots: Array) -> None:
+    def copy(self, slots: Array, source: "Columns", source_slots: Array) -> None:
         """Many stations at once, from a table that is like this one but may have shorter rings."""
         for (_, table, name, column), (_, other, *_) in zip(self._walk(), source._walk(), strict=True):
             written = [slice(getattr(other, column.counter)[source_slots].max())] if column.counter else []

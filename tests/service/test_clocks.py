@@ -1,8 +1,41 @@
 import logging
+from contextlib import closing
 
-from kmwatch.service import logs
-from kmwatch.service.clocks import Histogram, Listening, Load
-from kmwatch.times import SECOND
+from kmwatch.config import load
+from kmwatch.inputs import Command
+from kmwatch.service import clocks, logs
+from kmwatch.service.clocks import Histogram, Listening, Load, WallClock
+from kmwatch.service.pipeline import Pipeline
+from kmwatch.store import Store
+from kmwatch.times import DAY, HOUR, SECOND
+from tests.engine.driving import NOW, batch
+
+
+def set_clocks(monkeypatch, wall, steady):
+    monkeypatch.setattr(clocks, "time_ns", lambda: wall * 1000)
+    monkeypatch.setattr(clocks, "monotonic_ns", lambda: steady * 1000)
+
+
+def test_only_a_step_back_is_reported_and_only_once(monkeypatch):
+    set_clocks(monkeypatch, NOW, 0)
+    clock, steps = WallClock(0), []
+    for wall, steady in [(0, 0), (HOUR, HOUR), (DAY, HOUR), (DAY, 2 * HOUR), (DAY + SECOND, 2 * HOUR + SECOND)]:
+        set_clocks(monkeypatch, NOW + wall, steady)
+        steps.append(clock.read()[1])
+    assert steps == [0, 0, 0, HOUR, 0]
+
+
+def test_a_clock_that_was_set_back_while_the_daemon_was_down_lengthens_no_maintenance(tmp_path, monkeypatch):
+    settings = load(None, state={"dir": tmp_path})
+    for start, now in enumerate([NOW, NOW - DAY, NOW - DAY]):
+        set_clocks(monkeypatch, now, 0)
+        with closing(Store(settings.state, settings.rules)) as store:
+            pipeline = Pipeline(settings, store, lambda: None)
+            if not start:
+                pipeline.apply(batch([NOW], [7]))
+                pipeline.apply(Command("maintenance", "s", NOW, until=NOW + HOUR))
+            store.commit()
+            assert store.engine.detail("s").summary.maintenance == {None: now + HOUR}
 
 
 def test_time_counts_only_once_the_broker_is_heard_after_it():
