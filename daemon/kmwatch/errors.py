@@ -9,6 +9,10 @@ class UserError(Exception):
     """A fault in the user's files, options or surroundings. Commands print its message with no traceback."""
 
 
+class NotFoundError(UserError):
+    """What was asked for does not exist."""
+
+
 @contextmanager
 def writing(target: Path) -> Iterator[None]:
     try:

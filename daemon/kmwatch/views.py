@@ -1,8 +1,8 @@
 """Copies of the daemon's state, for pages, metrics and commands to read at their leisure."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import IO, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,6 +78,15 @@ class Timing(NamedTuple):
     total: float
 
 
+class ArchiveStats(NamedTuple):
+    since: int | None = None
+    """The time of the oldest reading, those with a bad clock aside."""
+    files: int = 0
+    size: int = 0
+    problems: Sequence[str] = ()
+    enabled: bool = True
+
+
 @dataclass(frozen=True, slots=True)
 class ServiceStats:
     """The service's own figures. Counts of readings, duplicates and rejections survive restarts."""
@@ -105,6 +114,7 @@ class ServiceStats:
     delivery_failures: Mapping[str, int]
     broker_dropped: int | None
     state_bytes: int
+    archive: ArchiveStats = field(default_factory=ArchiveStats)
 
 
 class Rejected(NamedTuple):
@@ -143,8 +153,18 @@ class Readings(Protocol):
     def stations(self) -> list[str]: ...
 
 
-class Records(Protocol):
+TableFormat = Literal["csv", "parquet"]
+
+
+class Records(Readings, Protocol):
     """What has happened, as far as it is on the disk. It may be read from any thread or process."""
+
+    def export(
+        self, stations: Sequence[str], start: int | None, end: int | None, format: TableFormat
+    ) -> Callable[[IO[bytes]], int]:
+        """No stations means all. Gives a function that writes the table, and says how many readings it had."""
+
+    def back_up(self, stream: IO[bytes]) -> None: ...
 
     def incident(self, id: str) -> Alert | None: ...
 

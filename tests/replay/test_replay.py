@@ -57,6 +57,18 @@ def test_flags_are_in_the_files_order_though_a_variable_starts_late(replay, tmp_
     assert list(replay("weir.csv")[0][0])[-3:] == ["flag_ph", "flag_do", "line"]
 
 
+def test_the_measured_values_are_written_beside_their_verdicts(replay, tmp_path):
+    (tmp_path / "weir.csv").write_text("time,ph,kind\n" + "2026-06-01T00:00Z,7.25,\n" * 2 + "2026-06-01T01:00Z,,3\n")
+    verdicts, _ = replay("weir.csv")
+    assert [(row["ph"], row["value_kind"]) for row in verdicts] == [("7.25", ""), ("7.25", ""), ("", "3.0")]
+
+
+def test_the_report_never_replaces_the_verdicts(tmp_path):
+    command = [sys.executable, "-m", "kmwatch", "replay", "weir.csv", "--out", "both", "--report", tmp_path / "both"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, "--out and --report both name" in done.stderr) == (1, True)
+
+
 def test_a_name_beyond_the_terminals_encoding_is_escaped(replay, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     (tmp_path / "c.toml").write_text("[variables.do]\nmin = 2")

@@ -9,7 +9,7 @@ import numpy as np
 from kmwatch.demo.simulation import START, Fault, simulate
 from kmwatch.events import Alert
 from kmwatch.times import HOUR, iso
-from kmwatch.views import Detail, ServiceStats, Summary, Timing
+from kmwatch.views import ArchiveStats, Detail, ServiceStats, Summary, Timing
 
 AWKWARD = '<img src=x> "a/b\\c" &?#+%2F\n溶解氧'
 _TIMING = Timing([(0.1, 3), (math.inf, 4)], 1.5)
@@ -77,7 +77,7 @@ class Canned:
     problems: list = field(default_factory=list)
 
     def stats(self):
-        return replace(STATS, problems=self.problems)
+        return replace(STATS, archive=ArchiveStats(START, 1, 2048), problems=self.problems)
 
     def fleet(self):
         return iter(self.summaries)

@@ -9,7 +9,20 @@ import typer
 
 from kmwatch.errors import UserError
 
-_MODULES = ("demo", "run", "replay", "check", "sniff", "controls", "history", "orders", "classes", "schema", "cluster")
+_MODULES = (
+    "demo",
+    "run",
+    "replay",
+    "check",
+    "sniff",
+    "controls",
+    "history",
+    "orders",
+    "archive",
+    "classes",
+    "schema",
+    "cluster",
+)
 
 
 def _show_version(asked: bool) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
+from rich.filesize import decimal
 
 from kmwatch.cli.daemon import PANEL, AnyStation, AsJson, connect, say, second, sentence, table
 from kmwatch.cli.options import Config, Listen, State
@@ -65,6 +66,9 @@ def _show_fleet(service: dict[str, Any], stations: list[dict[str, Any]]) -> None
     counts += [f"{sum(service['rejected'].values()):,} rejected", f"{sum(service['outbox'].values()):,} to be sent"]
     print()
     say(f"Stations: {', '.join(counts[:-2]) or 'none'}. Messages: {', '.join(counts[-2:])}.")
+    archive = service["archive"]
+    reach = f"back to {second(archive['since'])} UTC, {decimal(archive['bytes'])}" if archive["since"] else "empty"
+    say(f"Archive: {reach}." if archive["enabled"] else "Archive: switched off.")
 
 
 def _show_station(station: dict[str, Any]) -> None:

@@ -85,7 +85,7 @@ def _deal(worker: int, folders: Sequence[Path], settings: Settings, partitions: 
 
     with opened(worker) as source:
         source.save()
-        stations = {station: partitions.worker_of(station) for station in source.engine.stations()}
+        stations = {station: partitions.worker_of(station) for station in source.every_station()}
         keys = {POSITIONS + partition: heir for partition, heir in enumerate(partitions.owners)}
         read = {key: heir for key, heir in keys.items() if source.positions.get(key)}
         addressees = {owner(queue, message) for queue in source.outbox.queues for message in queue.waiting()}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import BeforeValidator, ByteSize, Field, SecretStr, field_validator, model_validator
 
 from kmwatch.config.base import Count, Duration, Location, Section
 
@@ -76,6 +76,20 @@ class Broker(Section):
         return (parts.path or "/mqtt") if parts.scheme.startswith("ws") else None
 
 
+def _needs_a_unit(size: object) -> object:
+    if isinstance(size, int | float) and size < 10**6:
+        raise ValueError('give a size with its unit, such as "500MB" or "20GB"')
+    return size
+
+
+class Archive(Section):
+    enabled: bool = True
+    keep: Duration = timedelta(days=731)
+    """How long a reading stays, counted from when it was archived."""
+    max_size: Annotated[ByteSize, Field(ge=10**6), BeforeValidator(_needs_a_unit)] = ByteSize(20 * 10**9)
+    """Such as "500MB". Past it, the oldest readings are dropped."""
+
+
 class State(Section):
     dir: Location = Path("kmwatch-state")
     outbox_messages: Count = 200_000
@@ -85,6 +99,7 @@ class State(Section):
     rejected_messages: Count = 1000
     fingerprints: Count = 100_000_000
     """How many readings, of all stations together, are known if they come again. Each takes 8 bytes on disk."""
+    archive: Archive = Archive()
 
     @property
     def token_file(self) -> Path:

@@ -1,5 +1,6 @@
 """The verdicts as a CSV, with one row for each input row, in input order."""
 
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import polars as pl
 from kmcore.stream.columns import Array
 from kmwatch.events import Outcome, Verdicts
 from kmwatch.inputs import Batch
-from kmwatch.spreadsheet import as_text
+from kmwatch.spreadsheet import as_text, value_columns
 from kmwatch.times import SECOND
 
 
@@ -75,6 +76,7 @@ class Sheet:
         stations = pl.Series([as_text(series.station) for series in history.series], dtype=pl.String)
         vocabulary = pl.Series([word and as_text(word) for word in self._vocabulary], dtype=pl.String)
         in_file = dict.fromkeys(name for series in history.series for name in series.variables if name in self._flags)
+        values = _values(history)
         columns = {
             "time": self._times.result()["time"],
             "station": stations.gather(history.index),
@@ -84,7 +86,20 @@ class Sheet:
             **{name: vocabulary.gather(words) for name, words in self._words.items()},
             "expected": pl.Series(self._numbers["expected"], nan_to_null=True),
             **{name: pl.Series(self._numbers[name]).replace(0, None) for name in self._numbers.keys() & {"cluster"}},
+            **dict(zip(map(as_text, value_columns(list(values))), values.values(), strict=True)),
             **{f"flag_{name}": pl.Series(self._flags[name]).replace(0, None) for name in in_file | self._flags},
             "line": pl.Series(self._lines),
         }
         pl.DataFrame(columns).write_csv(path)
+
+
+def _values(history: Batch) -> dict[str, pl.Series]:
+    """As they were read, so a repeated row has them too."""
+    layouts: dict[tuple[str, ...], int] = {}
+    layout = np.array([layouts.setdefault(series.variables, len(layouts)) for series in history.series])[history.index]
+    columns: dict[str, Array] = defaultdict(lambda: np.full(len(history), np.nan))
+    for names, number in layouts.items():
+        rows = layout == number
+        for place, name in enumerate(names):
+            np.copyto(columns[name], history.values[:, place], where=rows)
+    return {name: pl.Series(column, nan_to_null=True) for name, column in columns.items()}

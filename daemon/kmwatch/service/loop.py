@@ -171,6 +171,7 @@ class Loop:
                     self._pipeline.apply(Tick(stations[:_STATIONS_A_TICK], wall, clock.confirmed))
                 elif clock.unconfirmed > clock.confirmed and store.engine.overdue(wall, clock.unconfirmed):
                     self._feed.probe()
+            store.archivist.tend(store.settings.archive)
             untidy = not busy and not all(queue.tidy for queue in store.outbox.queues)
             if store.uncommitted or untidy or clock.confirmed - store.ledger.listened > _LISTENED_SAVED_EVERY:
                 self._commit()
@@ -182,6 +183,7 @@ class Loop:
         with self._lock:
             try:
                 self._pipeline.configure(settings)
+                self._store.archivist.hurry()
                 self._feed.configure(settings, self._pipeline.decoder.filters)
                 self._pipeline.reconcile(_wall_clock())
             finally:
@@ -200,6 +202,12 @@ class Loop:
                 self._store.save()
         except CannotStoreError as error:
             log.warning("Stopping without a last snapshot: %s. All that was acknowledged is in the log.", error)
+            return
+        try:
+            with self._lock:
+                self._store.file_readings()
+        except UserError as error:
+            log.warning("Some readings will be filed in the archive after the next start. %s", error)
 
     def close(self) -> None:
         self._closed = True
@@ -213,7 +221,8 @@ class Loop:
     def stats(self) -> ServiceStats:
         with self._lock:
             ledger, destinations = self._store.ledger, self._pipeline.destinations
-            problems = list(self._feed.problems)
+            archive = self._store.archivist.stats._replace(enabled=self._store.settings.archive.enabled)
+            problems = [*self._feed.problems, *archive.problems]
             if self.paused:
                 problems.append(f"Nothing is being acknowledged: {self.paused}.")
             if self._load.behind >= _BEHIND_SECONDS:
@@ -237,6 +246,7 @@ class Loop:
                 delivery_failures=destinations.failures,
                 broker_dropped=self._feed.dropped,
                 state_bytes=self._store.size,
+                archive=archive,
             )
 
     @property

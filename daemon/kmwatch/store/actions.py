@@ -34,7 +34,7 @@ def record(database: Database, command: Command) -> None:
 def add(database: Database, action: Action) -> None:
     """The key has no nulls, or adding an action twice would keep both."""
     row = action._replace(variable=action.variable or "", incident=action.incident or "")
-    database.stage("REPLACE INTO actions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+    database.stage("REPLACE INTO actions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)", *row)
 
 
 def erase(database: Database, station: str) -> None:

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from kmwatch.errors import UserError
 from kmwatch.store.migrations import NEW_IN_FORMAT_2, migrate
 
 FILE = "state.sqlite"
+ARCHIVE = "archive"
 FORMAT = 2
 _APPLICATION = int.from_bytes(b"kmwa")
 _SCHEMA = f"""
@@ -52,9 +54,10 @@ class Database:
 
     def __init__(self, folder: Path, *, visiting: bool = False) -> None:
         self.path = folder.absolute() / FILE
+        self.archive = self.path.with_name(ARCHIVE)
         self._wal = self.path.with_name(f"{FILE}-wal")
         self.staged: list[tuple[str, Sequence[Any]]] = []
-        self._writable = False
+        self._writable = self._holding = False
         try:
             with ExitStack() as undo:
                 if not visiting:
@@ -127,10 +130,19 @@ class Database:
         row = self.rows(sql, *parameters).fetchone()
         return row[0] if row else None
 
+    def aside(self) -> sqlite3.Connection:
+        """A connection that reads what is committed, from any thread, without holding up the writer."""
+        return self._connect("ro")
+
     def rows_aside(self, sql: str, *parameters: Any) -> list[Any]:
-        """Read what is committed, from any thread, without holding up the writer."""
-        with closing(self._connect("ro")) as connection:
+        with closing(self.aside()) as connection:
             return connection.execute(sql, parameters).fetchall()
+
+    @cached_property
+    def writer(self) -> str:
+        """The name that this folder's own files have in an archive."""
+        found = self.rows_aside("SELECT value FROM meta WHERE key = 'client_id'")
+        return str(found[0][0]).rpartition("-")[2] if found else ""
 
     def meta(self, key: str) -> Any:
         return self.value("SELECT value FROM meta WHERE key = ?", key)
@@ -155,14 +167,24 @@ class Database:
                 self._connection = self._connect("rw")
                 self._connection.executescript(_WRITER)
                 self._writable = True
-            self._connection.execute("BEGIN IMMEDIATE")
+            if not self._connection.in_transaction:
+                self._connection.execute("BEGIN IMMEDIATE")
             for sql, parameters in self.staged:
                 self._connection.execute(sql, parameters)
-            self._connection.commit()
+            if not self._holding:
+                self._connection.commit()
         except sqlite3.OperationalError as error:
             self._connection.rollback()
             raise CannotStoreError(f"cannot write to {self.path}: {error}") from error
         self.staged.clear()
+
+    @contextmanager
+    def as_one(self) -> Iterator[None]:
+        """The commits in this block take effect together. After a failure, the file can only be closed."""
+        self._holding = True
+        yield
+        self._holding = False
+        self.commit()
 
     @property
     def size(self) -> int:

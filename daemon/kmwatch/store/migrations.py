@@ -20,7 +20,7 @@ NEW_IN_FORMAT_2 = (
     "CREATE INDEX incidents_by_id ON incidents (id)",
     "CREATE INDEX incidents_by_start ON incidents (started)",
     "CREATE TABLE actions (time INTEGER, action TEXT, station TEXT, variable TEXT, incident TEXT, by TEXT, note TEXT,"
-    " start INTEGER, until INTEGER, UNIQUE (station, time, action, variable, incident))",
+    " start INTEGER, until INTEGER, marked INTEGER, UNIQUE (station, time, action, variable, incident))",
     "CREATE INDEX actions_by_incident ON actions (incident)",
     "CREATE TABLE fingerprints (last INTEGER PRIMARY KEY, station TEXT, least INTEGER, greatest INTEGER, block BLOB)",
     "CREATE INDEX fingerprints_by_time ON fingerprints (station, greatest, least)",

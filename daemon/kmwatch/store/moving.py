@@ -10,17 +10,25 @@ _STATIONS_A_COMMIT = 64
 
 
 def move_stations(stations: Sequence[str], source: Store, target: Store) -> None:
-    """Move what each has learnt, its incidents, and what people did."""
+    """Move each one's readings, what it has learnt, its incidents, and what people did. Some may be forgotten ones."""
+    from kmwatch.store.archive.moving import move
+
+    source.file_readings()
+    target.file_readings()
+    move(set(stations), source.archivist.path, target.archivist.path)
     for start in range(0, len(stations), _STATIONS_A_COMMIT):
         for station in stations[start : start + _STATIONS_A_COMMIT]:
-            target.engine.load(station, source.engine.dump(station))
-            target.engine.hear(station, target.ledger.listened)
+            if station in source.engine:
+                target.engine.load(station, source.engine.dump(station))
+                target.engine.hear(station, target.ledger.listened)
+                source.fingerprints.move(station, target.fingerprints)
+                source.engine.drop(station)
+                target.mark(station)
+                source.mark(station)
+            elif station in source.engine.forgotten and station not in target.engine:
+                target.fingerprints.forget(station, source.engine.forgotten[station])
             target.adopt(reversed(source.incidents.latest(station)), source.records.actions(station))
-            source.fingerprints.move(station, target.fingerprints)
-            source.engine.drop(station)
             source.disown(station)
-            target.mark(station)
-            source.mark(station)
         target.commit()
         source.commit()
 

@@ -1,6 +1,6 @@
 """An engine as the disk has it: each station's snapshot, and then what the log holds after it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import NamedTuple, NoReturn
 
@@ -29,10 +29,12 @@ def _start_again(stations: set[str]) -> NoReturn:
     raise _SpoiltError(stations)
 
 
-def from_snapshots(database: Database, rules: Rules, only: set[str] | None = None) -> tuple[Engine, dict[str, int]]:
+def from_snapshots(
+    database: Database, rules: Rules, only: set[str] | None = None, make: Callable[..., Engine] = Engine
+) -> tuple[Engine, dict[str, int]]:
     """Also gives the last entry of the log that each snapshot covers."""
     fingerprints = Fingerprints(database)
-    engine = Engine(rules, fingerprints.recall)
+    engine = make(rules, fingerprints.recall)
     engine.forgotten.update(fingerprints.forgotten())
     return engine, snapshots.load_all(database, engine, only)
 

@@ -6,7 +6,7 @@ and then the old one goes. So the log never holds much more than two segments, w
 
 import gc
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -15,9 +15,11 @@ from kmwatch import memory
 from kmwatch.config.rules import Rules
 from kmwatch.config.service import State
 from kmwatch.engine import Engine
-from kmwatch.events import Alert, Outcome
+from kmwatch.errors import writing
+from kmwatch.events import Alert, Outcome, Verdicts
 from kmwatch.inputs import Batch, Command, Input, Tick
-from kmwatch.store import actions, snapshots
+from kmwatch.store import actions, drafts, snapshots
+from kmwatch.store.archivist import Archivist
 from kmwatch.store.database import Database
 from kmwatch.store.fingerprints import Fingerprints
 from kmwatch.store.guard import Guard, SetAside
@@ -62,6 +64,8 @@ class Store:
                 database.stage_meta("client_id", self.client_id)
                 database.stage_meta("rules", self._rules)
                 database.commit()
+            with writing(database.archive):
+                self.archivist = Archivist(database)
             self.switch(rules)
         except BaseException:
             database.close()
@@ -72,11 +76,15 @@ class Store:
         if (text := rules.model_dump_json()) == self._rules:
             return
         self.save()
+        self._rules = text
+        self.reload(rules)
+        self._database.stage_meta("rules", text)
+
+    def reload(self, rules: Rules, make: Callable[..., Engine] = Engine) -> None:
+        """Go on with a new engine. Every station must have been saved."""
         self._run(Engine(rules))
         gc.collect()  # never hold two full engines
-        self._rules = text
-        self._run(from_snapshots(self._database, rules)[0])
-        self._database.stage_meta("rules", text)
+        self._run(from_snapshots(self._database, rules, make=make)[0])
 
     def _run(self, engine: Engine) -> None:
         """Memory is limited only from now on: what was once accepted is recovered, even on a smaller machine."""
@@ -98,6 +106,8 @@ class Store:
             ledger.readings += len(verdicts.row)
             ledger.anomalies += int(np.count_nonzero(verdicts.anomaly))
             ledger.late += int(np.count_nonzero(verdicts.late))
+        if self.settings.archive.enabled:
+            self.archivist.keep(outcome.verdicts, self.engine)
         self.record(outcome.alerts)
         return outcome
 
@@ -108,6 +118,8 @@ class Store:
             outcome = self._guard.obey(command)
             self.mark(command.station)
         actions.record(self._database, command)
+        if command.action == "maintenance" and command.start is not None and command.start < command.now:
+            self.archivist.hurry()
         for station in outcome.forgotten:
             self.fingerprints.forget(station, self.engine.forgotten[station])
         return outcome
@@ -136,6 +148,11 @@ class Store:
         for alert in alerts:
             self.ledger.incidents += alert["status"] == "firing"
             self.incidents.record(alert)
+
+    def every_station(self) -> list[str]:
+        """Also those that are forgotten, but have a history."""
+        named = self._database.rows_aside("SELECT station FROM incidents UNION SELECT station FROM actions")
+        return list(dict.fromkeys([*self.engine.stations(), *self.records.stations(), *(name for (name,) in named)]))
 
     def adopt(self, alerts: Iterable[Alert], done: Iterable[Action]) -> None:
         """Take over the history of a station from another folder."""
@@ -225,11 +242,37 @@ class Store:
         self._log.trim(wholly=True)
         self._flush()
 
+    def file_readings(self) -> None:
+        """Leave no reading waiting for the archive's files, or raise UserError."""
+        self.commit()
+        self.archivist.file_all(self.settings.archive)
+        self.commit()
+
+    @contextmanager
+    def importing(self) -> Iterator[Callable[[Iterable[Verdicts]], None]]:
+        """Gives a function that takes readings straight to files. They appear if and when the block's commits do."""
+        from kmwatch.store.archive import Spool
+
+        spool, enabled = Spool(self.archivist.path, self.records.maintenance()), self.settings.archive.enabled
+        with self._database.as_one():
+            try:
+                yield lambda judged: spool.add(judged if enabled else (), self.engine)
+            except BaseException:
+                drafts.discard(self.archivist.path)
+                raise
+            if names := spool.seal():
+                self.archivist.promise(names)
+        if names:
+            self.archivist.publish()
+            self.archivist.hurry()
+            self.file_readings()
+
     @property
     def size(self) -> int:
         return self._database.size
 
     def close(self) -> None:
+        self.archivist.close()
         self._database.close()
 
 
@@ -238,20 +281,3 @@ def read_engine(settings: State) -> Engine:
     with closing(Database(settings.dir, visiting=True)) as database, database.reporting_damage():
         database.rows("BEGIN")
         return recover(database, database.meta("rules") or Rules().model_dump_json()).engine
-
-
-@contextmanager
-def warm_start(settings: State, rules: Rules) -> Iterator[Engine]:
-    """The folder's engine, to be given history. What it learns is saved, unless an exception ends the block.
-
-    Nothing is put in the outbox. The daemon, when it next starts, announces the incidents that are still open.
-    """
-    with closing(Store(settings, rules)) as store:
-        store.save()
-        before = {summary.station: summary.readings for summary in store.engine.fleet()}
-        yield store.engine
-        for summary in store.engine.fleet():
-            if summary.readings != before.get(summary.station):
-                store.engine.hear(summary.station, store.ledger.listened)
-        store.set_note("statuses", "")
-        store.save(store.engine.stations())

@@ -1,5 +1,6 @@
 """The JSON API. Anyone who can reach it may read; whatever changes state needs the token."""
 
+import asyncio
 import csv
 import io
 import secrets
@@ -21,6 +22,7 @@ from kmwatch.spreadsheet import as_text
 from kmwatch.times import iso, parse_iso
 from kmwatch.views import Action, Daemon, Summary
 from kmwatch.web import queries
+from kmwatch.web.downloads import MOST_AT_ONCE, Download
 from kmwatch.web.fleet import count_states, current_values, long_work, select, units, worst_first
 from kmwatch.web.orders import ORDERS, carry_out, scheduled, standing
 from kmwatch.web.queries import find_station, read_api_query
@@ -43,11 +45,12 @@ class Api:
     def __init__(self, daemon: Daemon, token: str) -> None:
         self._daemon = daemon
         self._token = token.encode()
+        self._downloads = asyncio.Semaphore(MOST_AT_ONCE)
 
     def routes(self) -> list[Route]:
         reads = (
             *(self.status, self.stations, self.station, self.rejected),
-            *(self.incidents, self.incident, self.actions, self.lessons),
+            *(self.incidents, self.incident, self.actions, self.lessons, self.readings, self.backup),
         )
         return [
             *(Route(f"/api/{read.__name__}", read) for read in reads),
@@ -60,7 +63,9 @@ class Api:
         with long_work:
             states = count_states(self._daemon.fleet())
         figures = {name: getattr(stats, name) for name in _SERVICE_FIELDS}
-        return Json({"ready": not stats.problems, "stations": states, **figures})
+        since, files, size, _, enabled = stats.archive
+        archive = {"enabled": enabled, "since": None if since is None else iso(since), "files": files, "bytes": size}
+        return Json({"ready": not stats.problems, "stations": states, **figures, "archive": archive})
 
     def stations(self, request: Request) -> Response:
         query = read_api_query(request, queries.StationsQuery)
@@ -114,6 +119,17 @@ class Api:
             chosen = self._daemon.fleet() if station is None else [find_station(self._daemon, station).summary]
             by_name = sorted(chosen, key=lambda summary: summary.station)
         return Json([{"station": each.station, **lesson._asdict()} for each in by_name for lesson in each.lessons])
+
+    def readings(self, request: Request) -> Response:
+        query = read_api_query(request, queries.ReadingsQuery)
+        export = partial(self._daemon.records.export, query.station, query.start, query.end, query.format)
+        return Download(self._downloads, f"readings.{query.format}", export)
+
+    def backup(self, request: Request) -> Response:
+        """It needs the token, for it holds more than the pages show."""
+        self.authorise(request)
+        read_api_query(request, Section)
+        return Download(self._downloads, "kmwatch-state.tar", lambda: self._daemon.records.back_up)
 
     def rejected(self, request: Request) -> Response:
         rejected = self._daemon.rejected(read_api_query(request, queries.RejectedQuery).limit)

@@ -19,13 +19,14 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kmwatch.config.web import Metrics
-from kmwatch.errors import UserError
+from kmwatch.errors import NotFoundError, UserError
 from kmwatch.store import CannotStoreError
 from kmwatch.views import Daemon
 from kmwatch.web.api import Api, Json
 from kmwatch.web.fleet import long_work
 from kmwatch.web.metrics import create_registry
 from kmwatch.web.pages import Pages
+from kmwatch.web.queries import explain
 from kmwatch.web.render import render
 
 _HEADERS = {
@@ -82,10 +83,9 @@ def _refuse(request: Request, error: Exception) -> Response:
     elif isinstance(error, CannotStoreError):
         status = 503
     elif isinstance(error, ValidationError):
-        message = "; ".join(
-            f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg'].removeprefix('Value error, ')}"
-            for fault in error.errors()
-        )
+        message = explain(error)
+    elif isinstance(error, NotFoundError):
+        status = 404
     path = request.scope["path"]
     if path.startswith("/api/"):
         return Json({"error": message}, status, headers)

@@ -1,19 +1,18 @@
 """The running daemon's API, as the commands call it."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 import httpx
 
 from kmwatch.config import Settings
 from kmwatch.config.web import join_address
-from kmwatch.errors import UserError
+from kmwatch.errors import NotFoundError, UserError
 
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
-_TIMEOUT_SECONDS = 60
-
-
-class _NotFoundError(UserError):
-    pass
+_TIMEOUT = httpx.Timeout(60, read=600)
+_ANSWERS = ("application/json", "text/csv", "application/vnd.apache.parquet")
 
 
 class Client:
@@ -22,12 +21,16 @@ class Client:
         self._token_file = settings.state.token_file
 
     def get(self, name: str, /, **query: str | int | None) -> httpx.Response:
-        return self._request("GET", name, params={key: value for key, value in query.items() if value is not None})
+        return self._request("GET", name, params=_given(query))
+
+    def download(self, name: str, stream: IO[bytes], /, **query: Any) -> None:
+        with self._answer("GET", name, params=_given(query)) as response:
+            stream.writelines(response.iter_bytes())
 
     def has(self, name: str, /, **query: str) -> bool:
         try:
             self.get(name, **query)
-        except _NotFoundError:
+        except NotFoundError:
             return False
         return True
 
@@ -44,22 +47,38 @@ class Client:
         return self._request("POST", action, json=fields, headers={"Authorization": b"Bearer " + token}).json()
 
     def _request(self, method: str, name: str, **options: Any) -> httpx.Response:
-        url = f"http://{self._address}/api/{name}"
+        with self._answer(method, name, **options) as response:
+            response.read()
+        return response
+
+    @contextmanager
+    def _answer(self, method: str, name: str, **options: Any) -> Iterator[httpx.Response]:
+        url, response = f"http://{self._address}/api/{name}", None
         try:
             # A proxy named in the environment must not be handed the token.
-            response = httpx.request(method, url, trust_env=False, timeout=_TIMEOUT_SECONDS, **options)
+            with httpx.stream(method, url, trust_env=False, timeout=_TIMEOUT, **options) as response:
+                self._check(response)
+                yield response
         except httpx.TransportError as error:
+            if response is not None:
+                raise UserError(f"the daemon at {self._address} broke off its answer. See its log.") from None
             raise UserError(
                 f"no daemon answers at {self._address} ({error}). "
                 "Start `kmwatch run`, or give its address with --listen or --config."
             ) from None
-        if not response.headers.get("content-type", "").startswith(("application/json", "text/csv")):
+
+    def _check(self, response: httpx.Response) -> None:
+        if not response.headers.get("content-type", "").startswith(_ANSWERS):
             raise UserError(
                 f"the server at {self._address} gave status {response.status_code} and no answer of kmwatch's"
             )
         if response.status_code == httpx.codes.UNAUTHORIZED:
             raise UserError(f"{self._token_file} is not the token of the daemon at {self._address}. Check --state.")
         if not response.is_success:
-            kind = _NotFoundError if response.status_code == httpx.codes.NOT_FOUND else UserError
+            response.read()
+            kind = NotFoundError if response.status_code == httpx.codes.NOT_FOUND else UserError
             raise kind(response.json().get("error", response.reason_phrase))
-        return response
+
+
+def _given(query: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in query.items() if value is not None}

@@ -72,6 +72,9 @@ def _service(stats: ServiceStats) -> Iterator[Metric]:
     yield _by("outbox_dropped_total", "Messages given up undelivered.", "destination", stats.outbox_dropped)
     yield _by("delivery_failures_total", "Attempts to deliver that failed.", "destination", stats.delivery_failures)
     yield _one("state_bytes", "The size of the state on disk.", stats.state_bytes)
+    yield _one("archive_bytes", "The size of the archive's files.", stats.archive.size)
+    if stats.archive.since is not None:
+        yield _one("archive_start_timestamp_seconds", "How far back the archive goes.", stats.archive.since / SECOND)
     if stats.broker_dropped is not None:
         yield _one("broker_dropped_total", "Messages that the broker says it has dropped.", stats.broker_dropped)
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Annotated, Literal, Self, TypeVar, get_origin
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
@@ -11,7 +11,7 @@ from kmwatch.config.base import Section
 from kmwatch.errors import UserError
 from kmwatch.events import State
 from kmwatch.times import iso, parse_iso
-from kmwatch.views import Daemon, Detail
+from kmwatch.views import Daemon, Detail, TableFormat
 
 MOST_ROWS = 1_000_000
 _Limit = Annotated[int, Field(ge=1, le=MOST_ROWS)]
@@ -70,6 +70,11 @@ class IncidentsQuery(Period):
     format: Literal["json", "csv"] = "json"
 
 
+class ReadingsQuery(Period):
+    station: list[str] = Field(default_factory=list)
+    format: TableFormat = "csv"
+
+
 class ActionsQuery(Period):
     station: str | None = None
     incident: str | None = None
@@ -107,6 +112,11 @@ def read_api_query(request: Request, model: type[_Query]) -> _Query:
         elif values[0] or known[key].is_required():
             given[key] = values[0]
     return model.model_validate(given)
+
+
+def explain(error: ValidationError) -> str:
+    faults = ((".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, ")) for each in error.errors())
+    return "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults)
 
 
 def find_station(daemon: Daemon, name: str) -> Detail:

@@ -1,0 +1,82 @@
+"""Judged readings as bytes, in which form they are committed and wait to be filed in the archive.
+
+A parcel's head is JSON with all the text. Its body is an array of readings, and then one of their values.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from kmwatch.engine import Engine
+from kmwatch.events import MISSING, Verdicts
+
+READING = np.dtype(
+    [
+        *[("layout", "<u4"), ("values", "<u2"), ("time", "<i8"), ("score", "<f4"), ("expected", "<f4")],
+        *[("anomaly", "?"), ("alert", "?"), ("late", "?"), ("cluster", "<u2")],
+    ]
+)
+VALUE = np.dtype(
+    [("column", "<u2"), ("value", "<f8"), ("flag", "u1"), ("low", "<f4"), ("high", "<f4"), ("maintenance", "?")]
+)
+WORDS = {"incident": "incident", "kind": "kind", "blamed": "variable", "reason": "reason", "grade": "grade"}
+"""The archive's columns of text that is mostly blank, each with its field of `Verdicts`."""
+MOST_MISSING = 16
+"""A reading that lacks more values than this is of a station that sends a few at a time, so those are left out."""
+VALUES_A_FILE = 1_000_000
+
+
+class Parcel(NamedTuple):
+    size: int
+    """How many values."""
+    head: bytes
+    body: bytes
+
+
+def pack(verdicts: Verdicts, engine: Engine) -> Parcel:
+    stations = verdicts.station.tolist()
+    layouts: dict[tuple[tuple[str, ...], tuple[str, ...]], int] = {}
+    layout_of = {
+        name: layouts.setdefault((variables, engine.station(name).units), len(layouts))
+        for name, variables in dict(zip(stations, verdicts.variables.tolist(), strict=True)).items()
+    }
+    head = {"station": stations, "layouts": list(layouts)}
+    for column, field in WORDS.items():
+        if (array := getattr(verdicts, field)) is not None and any(words := array.tolist()):
+            head[column] = words
+
+    readings = np.zeros(len(stations), READING)
+    readings["layout"] = [*map(layout_of.__getitem__, stations)] if len(layouts) > 1 else 0
+    with np.errstate(over="ignore"):
+        for name in ("time", "score", "expected", "anomaly", "alert", "late", "cluster"):
+            if (array := getattr(verdicts, name)) is not None:
+                readings[name] = array
+        values, readings["values"] = _values(verdicts)
+    return Parcel(values.size, orjson.dumps(head), readings.tobytes() + values.tobytes())
+
+
+def _values(verdicts: Verdicts) -> tuple[NDArray[Any], NDArray[np.intp] | int]:
+    """Also how many each reading has. That is at least one, or the archive would have no row for it."""
+    count, width = verdicts.values.shape
+    values = np.zeros((count, max(width, 1)), VALUE)
+    if not width:
+        values[:] = (0, np.nan, MISSING, np.nan, np.nan, False)
+        return values, 1
+    values["column"], values["value"], values["flag"] = np.arange(width), verdicts.values, verdicts.flags
+    values["low"], values["high"] = verdicts.low, verdicts.high
+    if verdicts.maintained is not None:
+        values["maintenance"] = verdicts.maintained
+    if width <= MOST_MISSING:
+        return values, width
+    missing = np.isnan(verdicts.values)
+    kept = ~missing | (missing.sum(axis=1, keepdims=True) <= MOST_MISSING)
+    kept[:, 0] |= ~kept.any(axis=1)
+    return values[kept], kept.sum(axis=1)
+
+
+def unpack(parcel: Parcel) -> tuple[dict[str, Any], memoryview, memoryview]:
+    """The head, and the bytes of the two arrays."""
+    body, cut = memoryview(parcel.body), len(parcel.body) - parcel.size * VALUE.itemsize
+    return orjson.loads(parcel.head), body[:cut], body[cut:]
