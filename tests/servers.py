@@ -96,9 +96,9 @@ class Server:
 class Mosquitto(Server):
     """With deploy/mosquitto/durable.conf unless `durable` is false. `extra` follows the plain listener's lines."""
 
-    def __init__(self, folder, *, durable=True, extra="", anonymous=True):
+    def __init__(self, folder, *, durable=True, extra="", anonymous=True, program="mosquitto"):
         port = free_port()
-        super().__init__(["mosquitto", "-c", "mosquitto.conf"], port, folder)
+        super().__init__([program, "-c", "mosquitto.conf"], port, folder)
         self.url = f"mqtt://127.0.0.1:{port}"
         lines = [
             f"user {getpass.getuser()}",

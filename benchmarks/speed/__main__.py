@@ -46,6 +46,7 @@ def backlog() -> Rows:
     """Each run is long enough to hold its share of snapshots."""
     races = {
         "100 stations": (Work(Fleet(100, 9000), ageing=5000), PEERS),
+        "That, on a stock Mosquitto": (Work(Fleet(100, 9000), ageing=5000, stock=True), ("kmeans", "trees")),
         "5,000 stations": (Work(Fleet(5000, 1110), ageing=650), ("kmeans", "empty")),
         "100 readings a message": (Work(Fleet(100, 20_000), size=100, ageing=5000), ("kmeans", "trees")),
     }
@@ -61,7 +62,6 @@ def _variations() -> Iterator[tuple[str, Work, tuple[str, ...]]]:
     def usual(rows: int = 900, stations: int = 100, **fleet: object) -> Fleet:
         return Fleet(stations, rows, **fleet)
 
-    stock = "max_inflight_messages 20"
     young = usual(12, 50_000, history=400, in_step=True, interval=15 * MINUTE)
     yield "None", Work(usual(), 3), ("kmeans",)
     yield "1 variable", Work(usual(variables=1), 3), ("kmeans",)
@@ -69,8 +69,6 @@ def _variations() -> Iterator[tuple[str, Work, tuple[str, ...]]]:
     yield "A reading every 15 minutes", Work(usual(interval=15 * MINUTE), 3), ("kmeans",)
     yield "30% of values missing", Work(usual(missing=0.3), 3), ("kmeans",)
     yield "A storm: every station alerts at each 20th reading", Work(usual(storm=20), 3), ("kmeans",)
-    yield "Mosquitto's stock window of 20", Work(usual(300), 3, broker=stock), ("kmeans",)
-    yield "That, with MQTT 5", Work(usual(300), 3, broker=stock, config='protocol = "5"'), ("kmeans",)
     yield "1,000 stations", Work(usual(210, 1000), 3), ("kmeans",)
     yield "50,000 stations, each four days old", Work(young, 3), ("kmeans",)
     yield "TLS", Work(usual(), 3, tls=True), ()

@@ -44,7 +44,8 @@ class Work:
     """Of the fleet's rows, those that kmwatch gets first, untimed, so that the timed ones meet its snapshots."""
     encode: Encode = flat_json
     config: str = ""
-    broker: str = ""
+    stock: bool = False
+    """Mosquitto with its own defaults instead of the shipped settings."""
     tls: bool = False
 
     def __post_init__(self) -> None:
@@ -72,22 +73,25 @@ def _wait_until_idle(daemon: Kmwatch) -> None:
     wait_for(lambda: process.cpu_percent(0.2) < 20, "the daemon to be idle", LONGEST_SECONDS)
 
 
+def _broker(folder: Path, stock: bool, extra: str = "") -> Mosquitto:
+    """Even a stock one has a longer queue, or it would drop all but 1,000 of the backlog. That changes no pace."""
+    return Mosquitto(folder, durable=not stock, extra=f"max_queued_messages 1000000\n{extra}" if stock else extra)
+
+
 @contextmanager
 def warm_daemon(
-    fleet: Fleet, config: str = "", broker_config: str = "", tls: bool = False
+    fleet: Fleet, config: str = "", stock: bool = False, tls: bool = False
 ) -> Iterator[tuple[Mosquitto, Kmwatch]]:
     with tempfile.TemporaryDirectory() as name:
-        folder, secure_port = Path(name), free_port()
+        folder, secure_port, listener = Path(name), free_port(), ""
         if tls:
             authority = trustme.CA()
             authority.cert_pem.write_to_path(folder / "ca.pem")
             authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "broker.pem")
-            broker_config += (
-                f"\nlistener {secure_port} 127.0.0.1\ncertfile {folder}/broker.pem\nkeyfile {folder}/broker.pem"
-            )
+            listener = f"listener {secure_port} 127.0.0.1\ncertfile {folder}/broker.pem\nkeyfile {folder}/broker.pem"
             config = f'ca_file = "{folder}/ca.pem"\n{config}'
         fleet.warm(folder / "state")
-        with Mosquitto(folder / "broker", extra=broker_config) as broker:
+        with _broker(folder / "broker", stock, listener) as broker:
             url = f"mqtts://127.0.0.1:{secure_port}" if tls else broker.url
             with Kmwatch(folder, url, PATIENT + config) as daemon:
                 _wait_until_idle(daemon)  # it reviews every station as it starts
@@ -98,7 +102,7 @@ def warm_daemon(
 def _kmwatch(work: Work) -> Iterator[Drain]:
     """With its defaults: a sync before each acknowledgement, refits, and every anomaly published."""
     fleet, laps = work.fleet, count()
-    with warm_daemon(fleet, work.config, work.broker, work.tls) as (broker, daemon):
+    with warm_daemon(fleet, work.config, work.stock, work.tls) as (broker, daemon):
         for first in range(0, work.ageing, 100):
             rows = range(first, min(first + 100, work.ageing))
             send_all(broker.port, packets(fleet.messages(rows, 100)))
@@ -125,7 +129,7 @@ def _kmwatch(work: Work) -> Iterator[Drain]:
 
 @contextmanager
 def _peer(kind: str, work: Work) -> Iterator[Drain]:
-    with tempfile.TemporaryDirectory() as folder, Mosquitto(Path(folder), extra=work.broker) as broker:
+    with tempfile.TemporaryDirectory() as folder, _broker(Path(folder), work.stock) as broker:
         numbers = (broker.port, work.fleet.stations, work.fleet.variables, work.readings // work.size)
         command = [sys.executable, "-m", "benchmarks.speed.peers", kind, *map(str, numbers)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=REPOSITORY) as peer:

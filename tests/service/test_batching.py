@@ -17,7 +17,7 @@ def connected_pair(protocol=MQTTv311):
     clients = [BatchingClient(CallbackAPIVersion.VERSION2, "id", protocol=protocol) for _ in range(2)]
     for client, end in zip(clients, socket.socketpair(), strict=True):
         end.setblocking(False)
-        client._sock = end
+        client._sock, client.longest_payload = end, 10
     return clients
 
 
@@ -34,13 +34,13 @@ def test_packets_are_the_same_however_the_bytes_are_split(sizes, cuts):
     while stream:
         for cut in (*cuts, 9000):
             stream = stream[sender._sock.send(stream[:cut]) :]
-            received += receiver.receive(0.0, longest_payload=10)
+            received += receiver.receive(0.0)
     assert [mid for mid, *_ in received] == ids
     for (_, _, got, *_), payload in zip(received, payloads, strict=True):
         assert got == payload if len(payload) < 150_000 else 10 < len(got) < 150_000
     receiver.acknowledge(ids)
     sender.receive(0.0)
-    assert sender.confirmed == dict.fromkeys(ids, True)
+    assert sender.answered == dict.fromkeys(ids, "")
 
 
 def test_a_batch_is_bounded_and_what_came_before_a_close_is_kept():
@@ -69,13 +69,15 @@ def test_every_field_is_read_as_paho_wrote_it(protocol, publication, property_by
         properties.CorrelationData = b"x" * property_bytes
     sender._send_publish(mid, topic, payload, min(mid, 1), retained, repeated, properties=properties)
     sender.flush()
-    assert receiver.receive(0.0) == [publication]
+    assert receiver.receive(0.0) == [
+        (*publication, properties.pack() if property_bytes and protocol == MQTTv5 else b"")
+    ]
 
 
 def test_a_publication_shorter_than_its_topic_ends_the_connection():
     sender, receiver = connected_pair()
     sender._sock.send(b"\x30\x04\x00\x01tx" + b"\x30\x03\x00\x02t" + b"\x30\x04\x00\x01ty")
-    assert receiver.receive(0.0) == [(0, b"t", b"x", False, False)]
+    assert receiver.receive(0.0) == [(0, b"t", b"x", False, False, b"")]
     assert receiver.socket() is None
 
 
@@ -87,8 +89,8 @@ def test_a_publication_cut_off_within_its_properties_is_taken_so_that_it_does_no
     stream, received = bytes(sender._gathered), []
     while stream and receiver.socket():
         stream = stream[sender._sock.send(stream[:9000]) :]
-        received += receiver.receive(0.0, longest_payload=10)
-    assert received == [(7, b"t", b"", False, False)]
+        received += receiver.receive(0.0)
+    assert [each[:3] for each in received] == [(7, b"t", b"")]
 
 
 def test_an_answer_that_waits_unread_keeps_the_connection():
@@ -101,3 +103,15 @@ def test_an_answer_that_waits_unread_keeps_the_connection():
     client._ping_t = time.monotonic() - 100
     client.keep_alive(time.monotonic())
     assert client.socket() is None
+
+
+def test_a_publication_at_qos_0_is_answered_by_the_ping_that_follows_it():
+    sender, broker = connected_pair()
+    sender._send_pingreq()
+    mid = sender.gather(b"t", b"x", qos=0)
+    sender.flush()
+    assert broker._sock.recv(100) == b"\xc0\x00" + b"\x30\x04\x00\x01tx" + b"\xc0\x00"
+    for answered in ({}, {mid: ""}):
+        broker._sock.send(b"\xd0\x00")
+        sender.receive(0.0)
+        assert sender.answered == answered

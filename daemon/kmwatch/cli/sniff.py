@@ -3,9 +3,8 @@
 import math
 import sys
 import time
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,12 +16,12 @@ from kmwatch.times import iso
 if TYPE_CHECKING:
     from kmwatch.config import Settings
     from kmwatch.intake.messages import Decoder, Message
+    from kmwatch.service.packets import Publication
 
 app = typer.Typer()
 
 _MOST_TOPICS, _MOST_BYTES, _KEPT_FOR_EACH_TOPIC = 5_000, 100_000_000, 3
 _SHOWN_TOPICS = 100
-_ANSWER_SECONDS = 10
 
 
 @app.command()
@@ -80,51 +79,37 @@ def _describe(decoder: "Decoder", message: "Message") -> Iterator[str]:
 
 
 def _listen(settings: "Settings", topic: str, seconds: float) -> Mapping[str, Sequence["Message"]]:
-    from kmwatch.service.client import make_client
+    from kmwatch.service.client import in_words
+    from kmwatch.service.sampling import start_sampling
 
     samples: dict[str, list[Message]] = {}
-    answers: list[Any] = []
-    own, room = f"{settings.outputs.mqtt.prefix}/", _MOST_BYTES
+    own, room, longest = f"{settings.outputs.mqtt.prefix}/", _MOST_BYTES, settings.limits.payload_bytes
 
-    def keep(_client: Any, _data: Any, message: Any) -> None:
+    def keep(publication: "Publication") -> None:
         nonlocal room
-        if message.topic.startswith(own) or (message.topic not in samples and len(samples) == _MOST_TOPICS):
+        _, raw_topic, payload, _, retained, _ = publication
+        name, payload = raw_topic.decode(errors="replace"), payload[: longest + 1]
+        if name.startswith(own) or (name not in samples and len(samples) == _MOST_TOPICS):
             return
-        payload = message.payload[: settings.limits.payload_bytes + 1]
-        if room > 0 and len(kept := samples.setdefault(message.topic, [])) < _KEPT_FOR_EACH_TOPIC:
-            kept.append((message.topic.encode(), payload, message.retain, time.time_ns() // 1000))
+        if room > 0 and len(kept := samples.setdefault(name, [])) < _KEPT_FOR_EACH_TOPIC:
+            kept.append((raw_topic, payload, retained, time.time_ns() // 1000))
             room -= len(payload)
 
-    # Its own id and a clean session, so that it never evicts a daemon or takes from its queue.
-    client = make_client(settings.broker, f"kmwatch-sniff-{uuid.uuid4().hex[:8]}")
-    client.on_message = keep
-    client.on_connect = lambda _client, _data, _flags, code, _properties: answers.append(code)
-    client.on_subscribe = lambda _client, _data, _id, codes, _properties: answers.extend(codes)
-
-    def expect_consent(to: str) -> None:
-        deadline = time.monotonic() + _ANSWER_SECONDS
-        while not answers and time.monotonic() < deadline and not client.loop(0.1):
-            pass
-        if (answer := answers.pop() if answers else None) is None or answer.is_failure:
-            raise UserError(f"{settings.broker.url} did not accept {to}: {answer or 'no answer in MQTT'}")
-
+    url = settings.broker.url
     try:
-        client.reconnect()
-        expect_consent("the connection")
-        client.subscribe(topic)
-        expect_consent(f"--topic {topic}")
-        _tell(f"Listening to {topic} on {settings.broker.url} for {seconds:g} seconds.")
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
-            if client.loop(0.1):
-                _tell("The broker closed the connection early.")
-                break
-    except KeyboardInterrupt:
-        pass
+        client, granted = start_sampling(settings, topic, keep)
     except OSError as error:
-        raise UserError(f"cannot reach {settings.broker.url}: {error}") from None
+        raise UserError(f"cannot reach {url}: {in_words(error)}") from None
     except ValueError as error:
         raise UserError(f"--topic {topic}: {error}") from None
-    finally:
-        client.disconnect()
+    with client:
+        if granted != [topic]:
+            _tell(f"The broker refuses {topic}, so these are the usual topics. For others, give --topic 'site/#'.")
+        _tell(f"Listening to {', '.join(granted)} on {url} for {seconds:g} seconds.")
+        try:
+            client.wait(lambda: False, seconds, keep)
+        except OSError:
+            _tell("The broker closed the connection early.")
+        except KeyboardInterrupt:
+            pass
     return samples

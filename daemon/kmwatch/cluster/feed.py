@@ -86,6 +86,9 @@ class LogFeed:
     def acknowledge(self) -> None:
         pass
 
+    def send(self, topic: bytes, payload: bytes) -> None:
+        """The log is read only."""
+
     def configure(self, settings: Settings, filters: Mapping[str, int]) -> None:
         self._reader.login = self._lease.login = settings.broker
 

@@ -58,5 +58,5 @@ class Cluster(Section):
         secure = {url.startswith(("tls:", "mqtts:", "wss:")) for url in (broker.url, *self.servers, *self.brokers)}
         if len(secure) > 1:
             raise ValueError("use TLS (mqtts:// and tls://) in all of broker.url, cluster.servers and cluster.brokers")
-        if broker.protocol != "3.1.1":
+        if broker.protocol == "5":
             raise ValueError("NATS speaks only MQTT 3.1.1, so leave broker.protocol out")

@@ -1,5 +1,6 @@
 """Where the daemon reads from, and where it keeps what it has learnt."""
 
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -11,6 +12,7 @@ from kmwatch.config.base import Count, Duration, Location, Section
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 _OTHER_SPELLINGS = {"tcp": "mqtt", "ssl": "mqtts", "tls": "mqtts"}
+_AWS_IOT = re.compile(r".+\.iot\.[^.]+\.amazonaws\.com(\.cn)?")
 
 
 class Broker(Section):
@@ -25,12 +27,13 @@ class Broker(Section):
     cert_file: Location | None = None
     """A client certificate, with its key unless `key_file` is given."""
     key_file: Location | None = None
-    protocol: Annotated[Literal["3.1.1", "5"], BeforeValidator(str)] = "3.1.1"
+    protocol: Annotated[Literal["auto", "3.1.1", "5"], BeforeValidator(str)] = "auto"
+    """The version of MQTT. By default it is 5 where the broker speaks that, and 3.1.1 elsewhere."""
     keepalive: Annotated[Duration, Field(ge=timedelta(seconds=1), le=timedelta(hours=18))] = timedelta(seconds=60)
     client_id: Annotated[str, Field(min_length=1)] | None = None
     """Only for brokers that dictate one. Otherwise it is made once and kept in the state folder."""
     dropped_topic: Annotated[str, Field(pattern=r"^[^+#\x00-\x1f]*$")] = "$SYS/broker/publish/messages/dropped"
-    """Where the broker says how many messages it has dropped. Empty, for a broker that forbids asking."""
+    """Where the broker says how many messages it has dropped. Empty, not to ask."""
 
     @field_validator("url")
     @classmethod
@@ -74,6 +77,11 @@ class Broker(Section):
     def websocket_path(self) -> str | None:
         parts = urlsplit(self.url)
         return (parts.path or "/mqtt") if parts.scheme.startswith("ws") else None
+
+    @property
+    def publications_a_second(self) -> int | None:
+        """AWS IoT discards what goes over 100, and has no way to say so in advance."""
+        return 80 if _AWS_IOT.fullmatch(self.host) else None
 
 
 def _needs_a_unit(size: object) -> object:

@@ -11,7 +11,7 @@ from amqtt.broker import Broker
 
 @contextmanager
 def embedded_broker(port: int) -> Iterator[None]:
-    for chatty in ("amqtt", "transitions"):
+    for chatty in ("amqtt", "transitions", "asyncio"):  # amqtt raises in its loop as it turns away MQTT 5
         logging.getLogger(chatty).setLevel(logging.CRITICAL)
     config = {
         "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}},

@@ -2,29 +2,33 @@
 
 As it stands, paho makes three system calls and several objects for each packet, which costs more than all the rest of
 the daemon's work. Here packets are cut from one buffer and written together. paho still connects, keeps the
-connection alive, encodes, and decodes all but PUBLISH. This leans on its private methods, so its version is pinned.
+connection alive, encodes, and decodes all but PUBLISH. This is the only file that reaches into its private parts. So
+its version is pinned, and tests/service/test_paho.py says what to look at when that is raised.
 """
 
 import select
 import socket
 import struct
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from paho.mqtt.client import PUBACK, PUBLISH, Client, MQTTv5
+from paho.mqtt.client import PINGRESP, PUBACK, PUBLISH, Client, MQTTv5
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.exception import MalformedPacket
 
-from kmwatch.service.client import WINDOW
 from kmwatch.service.packets import Publication, read_length, read_publication
 
+WINDOW = 1000
+"""Unacknowledged messages that we ask for. Only MQTT 5 can ask; otherwise the broker's own setting holds."""
 _BATCH_PACKETS = WINDOW // 2
 """The broker refills one half while the other is worked on."""
 _BATCH_BYTES = 1_048_576
 _LONGEST_HEADER = 2 * 65_536
 """A topic, with room for properties."""
 _FIRST_FAILURE_CODE = 0x80
-_PUBLISH, _PUBACK = int(PUBLISH), int(PUBACK)
+_FAILURES = {0x87: "not authorized", 0x90: "topic name invalid", 0x95: "packet too large", 0x97: "quota exceeded"}
+_PUBLISH, _PUBACK, _PINGRESP = int(PUBLISH), int(PUBACK), int(PINGRESP)
 _ACKNOWLEDGEMENT = struct.Struct("!BBH")
 
 
@@ -33,16 +37,21 @@ class BatchingClient(Client):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.confirmed: dict[int, bool] = {}
-        """Our own publications that the broker has answered, and whether it accepted each."""
+        self.answered: dict[int, str] = {}
+        """Our own publications that the broker has answered, each with why it was refused, or "" if it was not."""
         self.heard = 0.0
+        self.longest_payload = 0
+        """A message far over this is cut off there, and never held whole."""
         self._received = bytearray()
         self._unwanted = 0
         """Bytes of an oversized packet that are yet to come."""
         self._uncut = 0
         """Bytes left in the buffer because the last batch was full."""
-        self._filled = False
+        self._filled = True  # TLS and WebSockets may hold what came with the CONNACK, where no poll sees it
         self._gathered = bytearray()
+        self._since_ping: list[int] = []
+        self._before_pings: deque[list[int]] = deque()
+        """QoS 0 has no acknowledgement, but a broker that answers a ping has read what came before it."""
 
     def _create_socket_connection(self) -> socket.socket:
         connection = super()._create_socket_connection()
@@ -53,10 +62,11 @@ class BatchingClient(Client):
     def buffered(self) -> bool:
         return self._filled or self._uncut > 0
 
-    def receive(self, now: float, longest_payload: int = 0) -> list[Publication]:
-        """The messages that have come. One far over the longest payload is cut off there, and never held whole."""
+    def receive(self, now: float) -> list[Publication]:
+        """The messages that have come."""
         alive = self._fill(now)
-        buffer, version5, longest = bytes(self._received), self._protocol == MQTTv5, longest_payload + _LONGEST_HEADER
+        buffer, version5 = bytes(self._received), self.protocol == MQTTv5
+        longest = self.longest_payload + _LONGEST_HEADER
         messages: list[Publication] = []
         at, end = 0, len(buffer)
         try:
@@ -108,8 +118,12 @@ class BatchingClient(Client):
 
     def _handle(self, header: int, packet: bytes) -> bool:
         if header == _PUBACK:
-            self.confirmed[int.from_bytes(packet[:2])] = len(packet) < 3 or packet[2] < _FIRST_FAILURE_CODE
+            code = packet[2] if len(packet) > 2 else 0
+            refusal = "" if code < _FIRST_FAILURE_CODE else _FAILURES.get(code, f"reason code {code}")
+            self.answered[int.from_bytes(packet[:2])] = refusal
             return True
+        if header == _PINGRESP and self._before_pings:
+            self.answered |= dict.fromkeys(self._before_pings.popleft(), "")
         self._in_packet.update({"command": header, "remaining_length": len(packet), "packet": bytearray(packet)})
         return not self._packet_handle()
 
@@ -117,10 +131,12 @@ class BatchingClient(Client):
         self._gathered += b"".join([_ACKNOWLEDGEMENT.pack(_PUBACK, 2, mid) for mid in ids])
         self.flush()
 
-    def gather(self, topic: bytes, payload: bytes, *, retain: bool) -> int:
-        """Publish at QoS 1, at the next `flush`. paho keeps no copy to send again: that is the outbox's job."""
+    def gather(self, topic: bytes, payload: bytes, *, qos: int = 1, retain: bool = False) -> int:
+        """Publish at the next `flush`. paho keeps no copy to send again: that is the outbox's job."""
         mid = self._mid_generate()
-        self._send_publish(mid, topic, payload, 1, retain)
+        self._send_publish(mid, topic, payload, qos, retain)
+        if not qos:
+            self._since_ping.append(mid)
         return mid
 
     def _packet_queue(self, command: int, packet: bytes | bytearray, *rest: Any) -> MQTTErrorCode:
@@ -133,6 +149,13 @@ class BatchingClient(Client):
         if self._gathered:
             gathered, self._gathered = self._gathered, bytearray()
             super()._packet_queue(_PUBACK, gathered, 0, 1)
+        if self._since_ping:
+            self._send_pingreq()
+
+    def _send_pingreq(self) -> MQTTErrorCode:
+        self._before_pings.append(self._since_ping)
+        self._since_ping = []
+        return super()._send_pingreq()
 
     def ping(self) -> None:
         if self.is_connected() and not self._ping_t:
@@ -140,17 +163,17 @@ class BatchingClient(Client):
 
     def keep_alive(self, now: float) -> None:
         """Ping at half time. paho waits for all of it, which leaves too little for a slow batch."""
-        if self._ping_t and self._has_input():  # the answer came during a slow batch
+        if self._ping_t and self.wait_for_input(0):  # the answer came during a slow batch
             self._ping_t, self._last_bytes_received = 0, now
-        if self._keepalive and now - self._last_msg_out >= self._keepalive / 2:
+        if self.keepalive and now - self._last_msg_out >= self.keepalive / 2:
             self.ping()
         self.loop_misc()
 
-    def _has_input(self) -> bool:
+    def wait_for_input(self, seconds: float) -> bool:
         poll = select.poll()
-        if self._sock:
-            poll.register(self._sock, select.POLLIN)
-        return bool(poll.poll(0))
+        if connection := self.socket():
+            poll.register(connection, select.POLLIN)
+        return bool(poll.poll(seconds * 1000))
 
     def unanswered(self, now: float) -> float:
         """How long a ping has waited."""
@@ -159,3 +182,7 @@ class BatchingClient(Client):
     def expect_no_answer(self) -> None:
         """Nothing is being read, so silence says nothing about the broker."""
         self._ping_t = 0
+
+    def drop(self) -> None:
+        """Close the socket with no goodbye."""
+        self._sock_close()

@@ -59,6 +59,9 @@ class Feed(Protocol):
     def acknowledge(self) -> None:
         """All that has been taken is committed."""
 
+    def send(self, topic: bytes, payload: bytes) -> None:
+        """Say something to the stations, if they can be reached now. It is not sent again."""
+
     def configure(self, settings: Settings, filters: Mapping[str, int]) -> None:
         """`filters` are MQTT's, each with its QoS."""
 

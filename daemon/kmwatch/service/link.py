@@ -2,19 +2,14 @@
 
 import logging
 import select
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any
-
-from paho.mqtt.client import ConnectFlags
-from paho.mqtt.properties import Properties
-from paho.mqtt.reasoncodes import ReasonCode
 
 from kmwatch.config.service import Broker
 from kmwatch.errors import UserError
 from kmwatch.outputs.background import Backoff, in_background
-from kmwatch.service.batching import BatchingClient
-from kmwatch.service.client import make_client
+from kmwatch.service.client import Connection, in_words
 from kmwatch.service.feed import Watch
 
 log = logging.getLogger(__name__)
@@ -24,31 +19,32 @@ _STEADY_SECONDS = 5
 """A connection lost sooner than this counts as a failure, so a broker that keeps hanging up is not hammered."""
 
 
-class Link:
+class Link(ABC):
     """Each attempt reads the password and certificates afresh, and runs on a thread because it can block."""
 
     purpose: str
-    persistent = False
 
     def __init__(self, broker: Broker, client_id: str, wake: Callable[[], None]) -> None:
         self.broker, self.client_id, self._wake = broker, client_id, wake
         self.fallbacks: tuple[str, ...] = ()
         """Other addresses of the same broker. Each failure moves on to the next."""
-        self.client: BatchingClient | None = None
+        self.client: Connection | None = None
         self.trouble = "not connected yet"
         self.failures = self._losses = 0
-        self._refusal = ""
-        self._attempt: Future[BatchingClient] | None = None
+        self._attempt: Future[Connection] | None = None
         self._backoff, self._since = Backoff(_LONGEST_WAIT, first=0.1), 0.0
 
-    def prepare(self, client: BatchingClient) -> None:
-        """Called on the attempt's thread, before it connects."""
+    @abstractmethod
+    def attempt(self, broker: Broker) -> Callable[[], Connection]:
+        """What to run on the thread, which must not touch the store."""
 
-    def opened(self, client: BatchingClient, session_present: bool, properties: Properties | None) -> None:
+    @abstractmethod
+    def opened(self, client: Connection, now: float) -> None:
         """The broker has accepted the connection."""
 
-    def lost(self) -> None:
-        """Forget all that belonged to the connection."""
+    @abstractmethod
+    def lost(self, *, hung_up: bool) -> None:
+        """Forget all that belonged to the connection. `hung_up` is false if we ended it."""
 
     @property
     def url(self) -> str:
@@ -69,36 +65,25 @@ class Link:
                 client.loop_write()
             client.keep_alive(now)
             if client.socket() is None:
-                self._fail(now, self._refusal or "the connection was closed")
+                self._fail(now, client.ending)
+                self.lost(hung_up=True)
         elif self._attempt is None:
             if now >= self._backoff.until:
-                self._attempt = in_background(self._connect, self._wake)
+                self._attempt = in_background(
+                    self.attempt(self.broker.model_copy(update={"url": self.url})), self._wake
+                )
         elif self._attempt.done():
-            attempt, self._attempt, self._since, self._refusal = self._attempt, None, now, ""
+            attempt, self._attempt = self._attempt, None
             try:
-                self.client = attempt.result()
+                client = attempt.result()
             except (OSError, UserError) as error:
-                self._fail(now, str(error))
-
-    def _connect(self) -> BatchingClient:
-        broker = self.broker.model_copy(update={"url": self.url})
-        client = make_client(broker, self.client_id, persistent=self.persistent, kind=BatchingClient)
-        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
-        self.prepare(client)
-        client.reconnect()
-        return client
-
-    def _on_connect(self, client: Any, _: Any, flags: ConnectFlags, why: ReasonCode, given: Properties | None) -> None:
-        if why.is_failure:
-            self._refusal = f"the broker refused: {why}"
-            return
-        self.trouble = ""
-        log.info("Connected to %s for %s, as %s.", self.url, self.purpose, self.client_id)
-        self.opened(client, flags.session_present, given)
-
-    def _on_disconnect(self, _client: Any, _: Any, flags: Any, why: ReasonCode, _given: Properties | None) -> None:
-        if flags.is_disconnect_packet_from_server:
-            self._refusal = f"the broker hung up: {why}"
+                self._fail(now, in_words(error))
+                return
+            self.client, self.trouble, self._since = client, "", now
+            log.info(
+                "Connected to %s for %s, as %s, in MQTT %s.", self.url, self.purpose, self.client_id, client.version
+            )
+            self.opened(client, now)
 
     def _fail(self, now: float, trouble: str) -> None:
         if self.connected and now - self._since > _STEADY_SECONDS:
@@ -109,7 +94,6 @@ class Link:
         self.failures += 1
         self._losses += 1
         self._backoff.fail(now)
-        self.lost()
 
     def watches(self, *, reading: bool = True) -> Iterator[Watch]:
         if self.client and (socket := self.client.socket()):
@@ -120,14 +104,13 @@ class Link:
     def close(self) -> None:
         """Say goodbye. The link connects again if it is still kept up."""
         if self.client:
-            self.client.disconnect()
-            self.client._sock_close()
+            self.client.close()
         if self._attempt:
             self._attempt.add_done_callback(_abandon)
         self.client, self._attempt, self.trouble = None, None, "not connected yet"
-        self.lost()
+        self.lost(hung_up=False)
 
 
-def _abandon(attempt: Future[BatchingClient]) -> None:
+def _abandon(attempt: Future[Connection]) -> None:
     if attempt.exception() is None:
-        attempt.result()._sock_close()
+        attempt.result().drop()

@@ -223,6 +223,8 @@ class Loop:
             ledger, destinations = self._store.ledger, self._pipeline.destinations
             archive = self._store.archivist.stats._replace(enabled=self._store.settings.archive.enabled)
             problems = [*self._feed.problems, *archive.problems]
+            if destinations.publisher:
+                problems += destinations.publisher.problems
             if self.paused:
                 problems.append(f"Nothing is being acknowledged: {self.paused}.")
             if self._load.behind >= _BEHIND_SECONDS:

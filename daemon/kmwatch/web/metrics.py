@@ -55,7 +55,7 @@ class _Collector:
 
 def _service(stats: ServiceStats) -> Iterator[Metric]:
     yield _by("build_info", "1 for the version that is running.", "version", {_VERSION: 1})
-    yield _one("ready", "1 when subscribed and able to store readings.", not stats.problems)
+    yield _one("ready", "1 when subscribed and able to store readings and publish alerts.", not stats.problems)
     yield _one("broker_connected", "1 while connected to the broker.", stats.connected)
     yield _one("paused", "1 while readings are left with the broker because they cannot be stored.", stats.paused)
     yield _one("messages_total", "Messages received from the broker.", stats.messages)
