@@ -51,8 +51,10 @@ def main():
     with (
         tempfile.TemporaryDirectory() as folder,
         Mosquitto(Path(folder, "broker")) as broker,
-        # The history of incidents is bounded too, but at its default it would take a far longer run to fill.
-        Kmwatch(Path(folder, "daemon"), broker.url, "[state]\nclosed_incidents = 1000") as daemon,
+        # Incidents and fingerprints are bounded too, but at their defaults they would take a far longer run to fill.
+        Kmwatch(
+            Path(folder, "daemon"), broker.url, "[state]\nclosed_incidents = 1000\nfingerprints = 1000000"
+        ) as daemon,
     ):
         process = psutil.Process(daemon.process.pid)
         for stage in range(1, STAGES + 1):

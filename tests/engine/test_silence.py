@@ -75,6 +75,14 @@ def test_a_station_that_sends_at_random_is_seldom_missed():
     assert len(run.opened("silence")) <= 3
 
 
+@pytest.mark.parametrize("stopped_at", [NOW, NOW + 9000 * DAY])
+def test_a_station_whose_clock_has_always_been_stopped_is_missed_too(stopped_at):
+    run = Run()
+    for moment in range(0, 20 * STEP, STEP):
+        run.tick(NOW + moment, moment).give(batch([stopped_at], [moment], arrival=NOW + moment, listened=moment))
+    assert (run.opened("silence"), missed_after(run, 19 * STEP)) == ([], 65 * MINUTE)
+
+
 def test_a_configured_interval_holds_from_the_first_reading():
     run = report(Run(silence={"interval": "2s"}), 0)
     assert run.tick(NOW, 7 * SECOND).story() == []

@@ -8,7 +8,7 @@ import numpy as np
 
 from kmcore.stream.columns import Array, Column, Columns
 from kmcore.stream.rows import Rows, look_back, write
-from kmcore.stream.statistics import quantiles
+from kmcore.stream.statistics import or_zero, quantiles
 from kmwatch.config.rules import Silence
 from kmwatch.inputs import OFFLINE, Lapse
 from kmwatch.times import HOUR, micros
@@ -16,6 +16,8 @@ from kmwatch.times import HOUR, micros
 BEATS = 8
 """The latest distinct times of readings, which give the usual interval even when a backlog comes all at once."""
 FEWEST_BEATS = 3
+FEWEST_WAITS = 16
+"""Without beats, as when a clock has stopped, the pause alone is trusted after this many messages."""
 HALF_LIFE = 10
 """Of a usual pause or rest, in multiples of itself."""
 LONGEST_BURST = HOUR
@@ -34,6 +36,7 @@ class Pace(Columns):
     count: Array
     heard: Array
     """NaN if the wait is to be counted from the next tick, as after maintenance."""
+    waits: Array
     pause: Array
     rest: Array
     """Zero for a station that sends steadily."""
@@ -59,6 +62,7 @@ class Pace(Columns):
         self.declare(
             count=Column(0, (), np.int64),
             heard=Column(np.nan),
+            waits=Column(0, (), np.int64),
             pause=Column(0),
             rest=Column(0),
             spell=Column(0),
@@ -85,6 +89,7 @@ class Pace(Columns):
         for slot, outage in zip(slots[silent].tolist(), wait[silent].tolist(), strict=True):
             self._recover(slot, outage, listened)
         self.heard[slots] = listened
+        self.waits[slots] += wait > 0
 
     def _follow_rests(self, slots: Array, wait: Array, listened: int) -> None:
         self.rest[slots] = _follow(self.rest[slots], wait, self._minimum)
@@ -113,7 +118,7 @@ class Pace(Columns):
             self.allowed[slot] = 0
         elif interval:
             self.allowed[slot] = self.silence.missed * micros(interval)
-        elif self.count[slot] < FEWEST_BEATS:
+        elif not self._is_known(slot):
             self.allowed[slot] = max(self._minimum, FEW_REJECTED_WAIT * (lapse.messages < MANY_REJECTED))
 
     def restart(self, slot: int, listened: int) -> None:
@@ -130,11 +135,15 @@ class Pace(Columns):
         else:
             usual = np.maximum(self.pause[slots], self.rest[slots])
             least = np.maximum(self._minimum, BY_EXCEPTION_WAIT * self.by_exception[slots])
-            late = (wait > np.maximum(least, silence.missed * usual)) & (self.count[slots] >= FEWEST_BEATS)
+            late = (wait > np.maximum(least, silence.missed * usual)) & self._is_known(slots)
             if late.any():
-                late[late] = wait[late] > silence.missed * self._interval(slots[late])
+                late[late] = wait[late] > silence.missed * or_zero(self._interval(slots[late]))
         silent: Array = slots[late | (wait >= self.allowed[slots])]
         return silent
+
+    def _is_known(self, slots: Array | int) -> Array:
+        known: Array = (self.count[slots] >= FEWEST_BEATS) | (self.waits[slots] >= FEWEST_WAITS)
+        return known
 
     def _interval(self, slots: Array) -> Array:
         beats = look_back(self.beats, slots, self.count[slots] - 1, BEATS)
