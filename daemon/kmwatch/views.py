@@ -148,7 +148,7 @@ class Readings(Protocol):
         """In time order, in parts of bounded size that all have the same variables."""
 
     def span(self, station: str) -> tuple[int, int] | None:
-        """The times of its first and last readings."""
+        """The times of its first and last readings, those with a bad clock aside."""
 
     def stations(self) -> list[str]: ...
 

@@ -6,10 +6,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from kmwatch.demo.simulation import START, Fault, simulate
+from kmwatch.config.rules import Rules
+from kmwatch.demo.simulation import START, simulate
 from kmwatch.events import Alert
 from kmwatch.times import HOUR, iso
-from kmwatch.views import ArchiveStats, Detail, ServiceStats, Summary, Timing
+from kmwatch.views import Action, ArchiveStats, Detail, ServiceStats, Summary, Timing
+from kmwatch.web.render import period
+from tests.web.judged import Shelf, judged, rows_of
 
 AWKWARD = '<img src=x> "a/b\\c" &?#+%2F\n溶解氧'
 _TIMING = Timing([(0.1, 3), (math.inf, 4)], 1.5)
@@ -46,7 +49,9 @@ def alert(station, started=START, **changes):
 
 
 def resolved(opening, ended):
-    return opening | {"status": "resolved", "time": iso(ended), "resolution": "recovered"}
+    name = f"{opening['station']}: "
+    message = f"{name}recovered. At its start, {opening['message'].removeprefix(name)}"
+    return opening | {"status": "resolved", "time": iso(ended), "resolution": "recovered", "message": message}
 
 
 def summary(station, state="normal", **changes):
@@ -70,11 +75,31 @@ def summary(station, state="normal", **changes):
     )._replace(**changes)
 
 
+def action(verb, station, start, until=None, *, variable=None, incident=None, note=""):
+    return Action(start, verb, station, variable, incident, "ann", note, start, until or start)
+
+
+def river(station, rows=1000, faults=(), seed=0):
+    """Simulated readings, with those that the faults have changed flagged as failed."""
+    clean, record = (simulate("river", rows, seed=seed, faults=each) for each in ((), faults))
+    flags = np.where(record.values == clean.values, 1, 4)
+    values = dict(zip(record.variables, record.values.T, strict=True))
+    return judged(station, record.time, values, flags=flags, low=clean.values * 0.98, high=clean.values * 1.02)
+
+
 @dataclass
 class Canned:
     summaries: list = field(default_factory=list)
     history: list = field(default_factory=list)
     problems: list = field(default_factory=list)
+    done: list = field(default_factory=list)
+    shelf: Shelf = field(default_factory=Shelf)
+    rules: Rules = field(default_factory=Rules)
+    depth: str | None = None
+    recent: object = None
+
+    def __getattr__(self, name):
+        return getattr(self.shelf, name)
 
     def stats(self):
         return replace(STATS, archive=ArchiveStats(START, 1, 2048), problems=self.problems)
@@ -83,20 +108,27 @@ class Canned:
         return iter(self.summaries)
 
     def detail(self, station):
-        found = next((each for each in self.summaries if each.station == station), None)
-        clean, record = (simulate("river", 1000, faults=faults) for faults in ([], [Fault("step", "ph", 900, 20)]))
-        flags = np.where(record.values == clean.values, 1, 4).astype(np.uint8)
-        model = record.values[[0, 30, 60]], np.array([0.5, 0.3, 0.2])
-        return found and Detail(
-            found, record.time, record.values, flags, clean.values * 0.98, clean.values * 1.02, *model, None
-        )
+        if found := next((each for each in self.summaries if each.station == station), None):
+            recent = rows_of(self.recent or river(station, 1), slice(None if self.recent else 0))
+            model = np.tile(found.values, (3, 1)), np.array([0.5, 0.3, 0.2])
+            return Detail(found, recent.time, recent.values, recent.flags, recent.low, recent.high, *model, self.depth)
+        return None
 
     @property
     def records(self):
         return self
 
-    def actions(self, station=None, **_):
-        return []
+    def actions(self, station=None, *, incident=None, start=None, end=None, limit=-1):
+        chosen = (each for each in self.done if station in (None, each.station) and incident in (None, each.incident))
+        return [each for each in chosen if _overlaps(each.start, each.until, start, end)]
+
+    def incident(self, id):
+        return next((each for each in self.history if each["id"] == id), None)
 
     def incidents(self, station=None, *, open_only=False, start=None, end=None, limit=1000):
-        return [each for each in self.history if station in (None, each["station"])][:limit]
+        chosen = (each for each in self.history if station in (None, each["station"]))
+        return [each for each in chosen if _overlaps(*period(each), start, end)][: None if limit < 0 else limit]
+
+
+def _overlaps(first, last, start, end):
+    return (start is None or last is None or last >= start) and (end is None or first < end)

@@ -19,6 +19,7 @@ _MODULES = (
     "history",
     "orders",
     "archive",
+    "pages",
     "classes",
     "schema",
     "cluster",

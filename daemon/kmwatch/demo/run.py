@@ -53,7 +53,7 @@ def run_demo(listen: str | None) -> None:
             state=State(dir=state),
             http=http,
         )
-        service = stack.enter_context(Service(lambda: settings))
+        service = stack.enter_context(Service(lambda: settings, everyone_as="demo"))
         signal.signal(signal.SIGHUP, lambda *_: service.stop())  # the terminal has closed
         settings = settings.model_copy(update={"http": Http(listen=service.address)})
         _introduce(settings, len(records))

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.console import Console
@@ -12,12 +13,14 @@ from rich.progress import Progress
 from kmwatch.config import Settings
 from kmwatch.engine import Engine
 from kmwatch.errors import UserError, writing
-from kmwatch.events import Verdicts
 from kmwatch.intake.files import FileOptions, read_file
 from kmwatch.replay.history import combine, end_of, play
 from kmwatch.replay.sheet import Sheet
 from kmwatch.replay.summary import Summary
 from kmwatch.terminal import printable
+
+if TYPE_CHECKING:
+    from kmwatch.replay.report import Draft
 
 
 def replay(
@@ -35,20 +38,20 @@ def replay(
     if out and report and (out.resolve() == report.resolve() or (out.exists() and _is_among(out, [report]))):
         raise UserError(f"--out and --report both name {out}; give them a file each")
     tables = [read_file(file, options, settings.sources[0], settings.limits) for file in files]
-    for file, table in zip(files, tables, strict=True):
-        for note in table.notes:
-            aside.print(printable(f"{file}: {note}"))
-    for note in settings.notes():
-        aside.print(note)
+    notes = [f"{file}: {note}" for file, table in zip(files, tables, strict=True) for note in table.notes]
+    notes += settings.notes()
+    for note in notes:
+        aside.print(printable(note))
 
     batches, now = [table.batch for table in tables], time.time_ns() // 1000
     history = combine(batches, now if into_state else end_of(batches, now))
     lines = np.concatenate([table.lines for table in tables])
     del tables, batches
     sheet = Sheet(history, lines, classes=settings.classes is not None) if out else None
-    summary, verdicts = Summary(), list[Verdicts]()
+    summary = Summary()
     with (
         _engine(settings, into_state) as engine,
+        _report_draft(report) as draft,
         Progress(console=aside, transient=True, disable=not aside.is_terminal) as progress,
     ):
         task = progress.add_task("Replaying", total=len(history))
@@ -56,8 +59,8 @@ def replay(
             summary.add(outcome)
             if sheet:
                 sheet.add(outcome)
-            if report:
-                verdicts += outcome.verdicts
+            if draft:
+                draft.add(outcome.verdicts, engine)
             progress.update(task, completed=summary.readings + summary.duplicates)
 
         names = dict.fromkeys(series.station for series in history.series)
@@ -65,12 +68,9 @@ def replay(
         if out and sheet:
             with writing(out):
                 sheet.write(out)
-        if report:
-            from kmwatch.web.report import write_report
-
-            details = {name: detail for name in names if (detail := engine.detail(name))}
-            with writing(report):
-                write_report(report, verdicts, summary.alerts, details, ", ".join(file.name for file in files))
+        if draft:
+            title = ", ".join(file.name for file in files)
+            draft.write(title, list(names), engine, summary.alerts, [*notes, *summary.left_out()])
     summary.show(Console(), len(states), states.count("warming"))
     if into_state:
         print(f"Learnt into {settings.state.dir}. No alerts were sent.")
@@ -82,6 +82,14 @@ def _engine(settings: Settings, into_state: bool) -> AbstractContextManager[Engi
     from kmwatch.store import warm_start
 
     return warm_start(settings.state, settings.rules)
+
+
+def _report_draft(path: Path | None) -> AbstractContextManager["Draft | None"]:
+    if path is None:
+        return nullcontext()
+    from kmwatch.replay.report import Draft
+
+    return Draft(path)
 
 
 def _check_target(target: Path, files: Sequence[Path]) -> None:

@@ -26,6 +26,11 @@ class Summary:
         for (reason, _), count in outcome.refused.items():
             self.refused[reason] += count
 
+    def left_out(self) -> list[str]:
+        repeats = f"{_counted(self.duplicates, 'row')} repeated an earlier one and counted once."
+        refused = [f"{_counted(count, 'row')} went past a limit: {reason}." for reason, count in self.refused.items()]
+        return [repeats, *refused] if self.duplicates else refused
+
     def show(self, console: Console, stations: int, warming: int) -> None:
         opened = sorted((alert for alert in self.alerts if alert["status"] == "firing"), key=lambda a: a["started"])
         endings = {alert["id"]: alert["resolution"] for alert in self.alerts}
@@ -44,9 +49,7 @@ class Summary:
             f"{_counted(self.readings, 'reading')} from {_counted(stations, 'station')}: "
             f"{self.anomalies:,} anomalous, {_counted(len(opened), 'incident')}{kinds}."
         ]
-        if self.duplicates:
-            lines.append(f"{_counted(self.duplicates, 'row')} repeated an earlier one and counted once.")
-        lines += [f"{_counted(count, 'row')} went past a limit: {reason}." for reason, count in self.refused.items()]
+        lines += self.left_out()
         if warming:
             lines.append(f"{_counted(warming, 'station')} had too few readings to score; see detection.warm_up.")
         console.print("\n".join(lines), markup=False, highlight=False, soft_wrap=True)

@@ -29,8 +29,8 @@ _NEED_A_RESTART = ("http", "metrics")
 class Service:
     """Enter it on the main thread, read `address`, and call `run`. `load` is called again at each SIGHUP."""
 
-    def __init__(self, load: Callable[[], Settings]) -> None:
-        self._load = load
+    def __init__(self, load: Callable[[], Settings], everyone_as: str | None = None) -> None:
+        self._load, self._everyone_as = load, everyone_as
         self._stopping = self._reloading = False
         self._wake: Callable[[], None] = lambda: None
         self._collectors: list[Collector] = []
@@ -45,7 +45,8 @@ class Service:
             store = stack.enter_context(closing(Store(settings.state, settings.rules)))
             self._loop = loop = Loop(settings, store, self._join(settings, store, stack))
             try:
-                self._web = WebServer(loop, settings, read_token(settings.state.token_file), self._collectors)
+                token = read_token(settings.state.token_file)
+                self._web = WebServer(loop, settings, token, self._collectors, self._everyone_as)
                 stack.callback(self._web.stop)
             finally:
                 stack.callback(loop.close)  # before the web server stops, for it waits on commands

@@ -24,10 +24,12 @@ from kmwatch.store import CannotStoreError
 from kmwatch.views import Daemon
 from kmwatch.web.api import Api, Json
 from kmwatch.web.fleet import long_work
+from kmwatch.web.forms import Forms
 from kmwatch.web.metrics import create_registry
 from kmwatch.web.pages import Pages
 from kmwatch.web.queries import explain
 from kmwatch.web.render import render
+from kmwatch.web.signin import Sessions
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -38,7 +40,11 @@ _HEADERS = {
 }
 
 
-def create_app(daemon: Daemon, settings: Metrics, token: str, collectors: Sequence[Collector] = ()) -> Starlette:
+def create_app(
+    daemon: Daemon, settings: Metrics, token: str, collectors: Sequence[Collector] = (), everyone_as: str | None = None
+) -> Starlette:
+    """With `everyone_as`, as in the demo, every browser is signed in under that name."""
+    api, sessions = Api(daemon, token), Sessions(token, everyone_as)
     registry = create_registry(daemon, settings.max_series, collectors)
 
     def metrics(request: Request) -> Response:
@@ -55,8 +61,9 @@ def create_app(daemon: Daemon, settings: Metrics, token: str, collectors: Sequen
     return Starlette(
         routes=[
             *(Route(f"/{endpoint.__name__}", endpoint) for endpoint in (metrics, healthz, readyz)),
-            *Api(daemon, token).routes(),
-            *Pages(daemon).routes(),
+            *api.routes(),
+            *Pages(daemon, sessions).routes(),
+            *Forms(daemon, sessions, api).routes(),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],
         middleware=[Middleware(_with_headers), Middleware(GZipMiddleware, compresslevel=1)],

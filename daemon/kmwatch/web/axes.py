@@ -50,8 +50,9 @@ class Axis:
 
     @property
     def ticks(self) -> list[Tick]:
-        # Where dates and times of day alternate, the dates are the ones to keep.
-        kept = next((place for place, label in enumerate(self.labels.values()) if ":" not in label), 0)
+        # Years are the ones to keep among months, and dates among times of day.
+        kinds = [(not label.isdigit(), ":" in label) for label in self.labels.values()]
+        kept = kinds.index(min(kinds)) if kinds else 0
         return [
             Tick(self.percent(value), label, len(self.labels) > 4 and (place - kept) % 2 == 1)
             for place, (value, label) in enumerate(self.labels.items())
@@ -84,7 +85,7 @@ def time_axis(start: int, end: int) -> Axis:
     labels = {}
     for month in range(first + 1 + (-first - 1) % months, last + 1, months):
         mark = np.datetime64(month, "M").astype("datetime64[us]").astype(int).item()
-        labels[mark] = str(1970 + month // 12) if months >= 12 else f"{_MONTHS[month % 12]} {1970 + month // 12}"
+        labels[mark] = _MONTHS[month % 12] if month % 12 else str(1970 + month // 12)
     return Axis(start, end, labels)
 
 

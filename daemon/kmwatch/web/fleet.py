@@ -4,6 +4,8 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from anyascii import anyascii
+
 from kmwatch.events import State
 from kmwatch.views import Summary
 
@@ -29,15 +31,34 @@ def count_states(fleet: Iterable[Summary]) -> dict[State, int]:
     return {state: counts[state] for state in STATES}
 
 
-def select(fleet: Iterable[Summary], text: str, state: str | None) -> list[Summary]:
-    """The stations in `state` whose name or open incidents hold every word of `text`."""
-    words = text.casefold().split()
+def select(fleet: Iterable[Summary], text: str, label: str | None) -> list[Summary]:
+    """The stations that have `label`, and of which every word of `text` is said, whatever its case and accents."""
+    words = _plain(text).split()
 
     def mentions(summary: Summary) -> bool:
-        said = " ".join([summary.station, *(incident["message"] for incident in summary.incidents)]).casefold()
-        return all(word in said for word in words)
+        said = [summary.station, *labels(summary), *filter(None, summary.maintenance)]
+        for incident in summary.incidents:
+            said += (
+                incident["message"],
+                incident["severity"],
+                incident["reason"],
+                incident["id"],
+                *incident["variables"],
+            )
+        plain = _plain(" ".join(said))
+        return all(word in plain for word in words)
 
-    return [summary for summary in fleet if state in (None, summary.state) and (not words or mentions(summary))]
+    return [each for each in fleet if (label is None or label in labels(each)) and (not words or mentions(each))]
+
+
+def labels(summary: Summary) -> set[str]:
+    """What a station is found under: its state, the kinds of its open incidents, and maintenance of any part of it."""
+    kinds = (incident["kind"] for incident in summary.incidents)
+    return {summary.state, *kinds, *(["maintenance"] if summary.maintenance else [])}
+
+
+def _plain(text: str) -> str:
+    return anyascii(text).lower()
 
 
 def current_values(summary: Summary) -> Iterator[tuple[str, str, float]]:

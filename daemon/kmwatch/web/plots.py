@@ -1,33 +1,43 @@
-"""The shapes of a plot, which a template draws as SVG. The station page and replay's report share them."""
+"""The shapes of a plot, which a template draws as SVG. The pages and the report share them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
-from kmwatch.events import Alert
-from kmwatch.web.axes import GRID, WEEK, Axis, number_axis, time_axis
-from kmwatch.web.render import counted, figure, moment, period, said
-from kmwatch.web.tracks import FLAGS, Track, flagged
+from kmwatch.web.axes import WEEK, Axis, number_axis, time_axis
+from kmwatch.web.marks import Mark
+from kmwatch.web.render import counted, figure, moment
+from kmwatch.web.tracks import FLAGS, Track, run_starts, trusted
 
-BINS = 800
 _GAP_INTERVALS = 10
-_EARLIER_PROFILES = 24
 _FAR_OFF = 4
-"""A value this many times the usual range away is drawn at the edge, so that it does not flatten the rest."""
+"""A doubted value this many times the others' range away is drawn at the edge, so that it does not flatten them."""
+_ROOM_FOR_RANGE = 0.3
+"""The expected range may widen the scale by this share of the readings' range, on each side."""
 
 _Places = NDArray[np.int64]
 
 
 class Box(NamedTuple):
-    """A rectangle that stands on the lower edge, in percent of the plot."""
+    """A rectangle in percent of the plot, from its upper left corner."""
 
+    style: str
+    title: str
     left: float
     width: float
-    height: float
-    title: str
+    top: float = 0
+    height: float = 100
+
+
+class Guide(NamedTuple):
+    """A line across the plot, at a limit or a depth."""
+
+    percent: float
+    label: str
 
 
 @dataclass(slots=True)
@@ -39,75 +49,85 @@ class Plot:
     paths: dict[str, str] = field(default_factory=dict)
     """SVG path data by CSS class, from back to front."""
     boxes: list[Box] = field(default_factory=list)
-    kind: str = "series"
+    guides: list[Guide] = field(default_factory=list)
+    shape: str = "series"
+    track: Track | None = None
+
+    @property
+    def styles(self) -> set[str]:
+        """What is drawn, for the legend."""
+        return {name for name, path in self.paths.items() if path} | {box.style for box in self.boxes}
+
+    @property
+    def points(self) -> str:
+        """The axes and the readings as JSON, from which a script shows the one under the pointer."""
+        assert self.track
+        readings = self.track.readings
+        names = ("time", "value", "flag", *(["depth"] if self.track.depth else ["low", "high"]))
+        columns = {name: np.ascontiguousarray(readings[name]) for name in names}
+        axes = {"x": (self.x.start, self.x.end), "y": (self.y.start, self.y.end), "along": self.track.depth}
+        return orjson.dumps(axes | columns, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def plot_track(
-    track: Track, start: int, end: int, incidents: Iterable[Alert], bins: int = BINS, *, whole: bool = False
+    track: Track | None,
+    marks: Iterable[Mark] = (),
+    limits: Iterable[float] = (),
+    *,
+    focus: tuple[int, int] | None = None,
+    least_range: float = 0,
 ) -> Plot | None:
-    """With `whole`, the scale reaches every value, however far off."""
-    track = track.between(start, end)
-    if not len(track.readings):
+    """Values in the `focus` period are in place however far off, and of profiles it alone has its flags shown."""
+    if not track or not len(track.readings):
         return None
     readings = track.readings
-    axis, note = _value_axis(readings, whole)
+    time, values = readings["time"], readings["value"]
+    focused = (time >= focus[0]) & (time <= focus[1]) if focus else np.zeros(len(time), np.bool_)
+    axis, note = _value_axis(readings, focused, least_range)
     description = (
-        f"{track.variable}: {counted(len(readings), 'reading')} from {figure(readings['value'].min())} "
-        f"to {figure(readings['value'].max())}, {flagged(readings).sum():,} flagged"
+        f"{track.variable} from {moment(time.item(0))} to {moment(time.item(-1))}, "
+        f"between {figure(values.min())} and {figure(values.max())}"
     )
     if track.depth:
         depths = number_axis(readings["depth"].min(), readings["depth"].max(), margin=0.02)
-        note = f"{moment(track.time.item(-1))} in bold, against {track.depth}. {note}"
-        return Plot(axis, depths, description, note, _profiles(readings, axis, depths, bins), kind="profile")
-    x, y = time_axis(start, end), axis.flipped()
-    return Plot(x, y, description, note, _series(readings, x, y, bins), _shade(track.variable, incidents, x))
+        paths = _profiles(readings, readings[focused] if focus else readings, axis, depths)
+        note = f"{moment(time.item(-1))} in bold, against {track.depth}. {note}"
+        return Plot(axis, depths, description, note, paths, shape="profile", track=track)
+    x, y = time_axis(track.slices.start, track.slices.end), axis.flipped()
+    guides = [Guide(y.percent(limit), f"limit {figure(limit)}") for limit in limits if axis.start < limit < axis.end]
+    return Plot(x, y, description, note, _series(track, x, y), _shade(track, marks, x), guides, track=track)
 
 
-def close_up(tracks: Mapping[str, Track], incident: Alert, bins: int = BINS) -> Plot | None:
-    """The blamed variable around an incident. A clock's or a silence's is blamed on none, and has no plot."""
-    track = tracks.get(incident["variable"] or "")
-    times = track.around(incident) if track else None
-    return plot_track(track, *times, [incident], bins, whole=True) if track and times else None
-
-
-def plot_weeks(counts: Mapping[int, int], start: int, end: int) -> Plot:
-    """Incidents in each week, keyed by the week's start."""
-    most = max(counts.values(), default=0)
+def plot_weeks(counts: Mapping[int, Mapping[str, int]], start: int, end: int) -> Plot:
+    """Incidents of each kind in each week, keyed by the week's start."""
+    most = max((sum(kinds.values()) for kinds in counts.values()), default=0)
     x, y = time_axis(start, end), number_axis(0, max(most, 1) * 1.1, margin=0, least_step=1).flipped()
-    boxes = [
-        _box(x, week, week + WEEK, 100 - y.percent(count), f"Week of {moment(week)[:10]}: {counted(count, 'incident')}")
-        for week, count in counts.items()
-    ]
-    return Plot(x, y, f"Incidents in each week, {most} at most", boxes=boxes, kind="weeks")
+    boxes = []
+    for week, kinds in sorted(counts.items()):
+        left, right, below = x.percent(week + WEEK / 20), x.percent(week + WEEK * 19 / 20), 0
+        for kind, count in sorted(kinds.items(), reverse=True):
+            top, bottom, below = y.percent(below + count), y.percent(below), below + count
+            title = f"Week of {moment(week)[:10]}: {counted(count, f'{kind} incident')}"
+            boxes.append(Box(kind, title, left, _width(left, right), top, round(bottom - top, 2)))
+    return Plot(x, y, f"Incidents in each week, {most} at most", boxes=boxes, shape="weeks")
 
 
-def extremes(values: NDArray[Any], bins: _Places) -> NDArray[np.intp]:
-    """Where the least and the greatest value of each bin are, so that thinning never loses a spike."""
-    starts = _run_starts(bins)
-    lengths = np.diff(starts, append=len(bins))
-    found = []
-    for extreme in (np.minimum, np.maximum):
-        matches = np.flatnonzero(values == np.repeat(extreme.reduceat(values, starts), lengths))
-        found.append(matches[np.searchsorted(matches, starts)])
-    return np.union1d(*found)
-
-
-def _value_axis(readings: NDArray[np.void], whole: bool) -> tuple[Axis, str]:
+def _value_axis(readings: NDArray[np.void], focused: NDArray[np.bool_], least_range: float) -> tuple[Axis, str]:
     values = readings["value"]
-    least, most = values.min().item(), values.max().item()
-    unflagged = values[~flagged(readings)]
-    usual = unflagged if len(unflagged) else values
-    low, high = _quantile(usual, 0.005), _quantile(usual, 0.995)
-    span, bottom, top, beyond = high - low, least, most, []
+    in_place = values[trusted(readings) | focused]
+    low, high = (float(end(in_place if len(in_place) else values)) for end in (np.min, np.max))
+    reach = _FAR_OFF * (high - low) if high > low else np.inf
+    near = values[(values >= low - reach) & (values <= high + reach)]
+    low, high = near.min().item(), near.max().item()
+    beyond = [figure(end) for end in (values.min().item(), values.max().item()) if not low <= end <= high]
+    floor, room = 0 if low >= 0 else -np.inf, _ROOM_FOR_RANGE * (high - low)
+    bottom, top = low, high
     if (ranged := _ranged(readings)).size:
-        bottom, top = min(least, _quantile(ranged["low"], 0.1)), max(most, _quantile(ranged["high"], 0.9))
-    if span and not whole:
-        if least < low - _FAR_OFF * span:
-            bottom = low - span
-            beyond.append(figure(least))
-        if most > high + _FAR_OFF * span:
-            top = high + span
-            beyond.append(figure(most))
+        bottom = max(min(low, float(np.median(ranged["low"]))), low - room, floor)
+        top = min(max(high, float(np.median(ranged["high"]))), high + room)
+    if top - bottom < least_range:
+        bottom = max((bottom + top - least_range) / 2, floor)
+        top = bottom + least_range
     return number_axis(bottom, top), f"Runs off the scale, to {' and '.join(beyond)}." if beyond else ""
 
 
@@ -116,98 +136,87 @@ def _ranged(readings: NDArray[np.void]) -> NDArray[np.void]:
     return np.compress(np.isfinite(readings["low"]) & np.isfinite(readings["high"]), readings)
 
 
-def _quantile(values: NDArray[np.float64], share: float) -> float:
-    return float(np.quantile(values, share, method="nearest"))
-
-
-def _series(readings: NDArray[np.void], x: Axis, y: Axis, bins: int) -> dict[str, str]:
+def _series(track: Track, x: Axis, y: Axis) -> dict[str, str]:
+    readings = track.readings
     across, down = x.place(readings["time"]), y.place(readings["value"])
-    kept = extremes(readings["value"], across * bins // GRID)
-    stretch = _stretches(readings["time"], x, bins)
-    paths = {"band": _band(_ranged(readings), x, y, bins), "line": _lines(across[kept], down[kept], stretch[kept])}
+    stretch = _stretches(readings["time"], track)
     lone = np.bincount(stretch)[stretch] == 1
-    paths["lone"] = _dots(across[lone], down[lone])
-    for name, flag in FLAGS.items():
-        rows = np.flatnonzero(readings["flag"] == flag)
-        rows = rows[extremes(readings["value"][rows], across[rows] * bins // (2 * GRID))]
-        paths[name] = _dots(across[rows], down[rows])
-    return paths
+    return {
+        "band": _band(track, x, y),
+        "line": "".join(f"M{_points(across[rows], down[rows])}" for rows in _runs(stretch)),
+        "lone": _dots(across[lone], down[lone]),
+        **_flag_dots(readings["flag"], across, down),
+    }
 
 
-def _band(readings: NDArray[np.void], x: Axis, y: Axis, bins: int) -> str:
-    if not len(readings):
+def _band(track: Track, x: Axis, y: Axis) -> str:
+    if not len(readings := _ranged(track.readings)):
         return ""
-    across = x.place(readings["time"])
-    starts = _run_starts(across * bins // GRID)
+    time = readings["time"]
+    starts = run_starts(track.slices.of(time))
     top = y.place(np.maximum.reduceat(readings["high"], starts))
     bottom = y.place(np.minimum.reduceat(readings["low"], starts))
-    across, stretch = across[starts], _stretches(readings["time"], x, bins)[starts]
+    across = x.place(time[starts])
     return "".join(
         f"M{_points(across[rows], top[rows])} {_points(across[rows][::-1], bottom[rows][::-1])}z"
-        for rows in _runs(stretch)
+        for rows in _runs(_stretches(time, track)[starts])
     )
 
 
-def _profiles(readings: NDArray[np.void], x: Axis, y: Axis, bins: int) -> dict[str, str]:
-    def line(profile: NDArray[np.void], bins: int) -> str:
+def _profiles(readings: NDArray[np.void], marked: NDArray[np.void], x: Axis, y: Axis) -> dict[str, str]:
+    def line(profile: NDArray[np.void]) -> str:
         profile = profile[np.argsort(profile["depth"], kind="stable")]
-        profile = profile[extremes(profile["value"], y.place(profile["depth"]) * bins // GRID)]
         return f"M{_points(x.place(profile['value']), y.place(profile['depth']))}h0"
 
-    *earlier, latest = _runs(readings["time"])
-    earlier = earlier[:: len(earlier) // _EARLIER_PROFILES + 1]
-    paths = {
-        "earlier": "".join(line(readings[rows], bins // 8) for rows in earlier),
-        "line": line(readings[latest], bins // 2),
-    }
-    cell = 8 * GRID // bins
-    for name, flag in FLAGS.items():
-        levels = readings[readings["flag"] == flag]
-        across, down = x.place(levels["value"]), y.place(levels["depth"])
-        _, rows = np.unique(across // cell * GRID + down // cell, return_index=True)
-        paths[name] = _dots(across[rows], down[rows])
-    return paths
+    whole = readings[readings["joined"]]
+    *earlier, latest = (line(whole[rows]) for rows in _runs(whole["time"]))
+    dots = _flag_dots(marked["flag"], x.place(marked["value"]), y.place(marked["depth"]))
+    return {"earlier": "".join(earlier), "latest": latest, **dots}
 
 
-def _shade(variable: str, incidents: Iterable[Alert], x: Axis) -> list[Box]:
-    """Incidents that fall on the same thousandth of the plot are shaded once."""
-    boxes = {}
-    for incident in incidents:
-        if incident["variable"] in (variable, None):
-            started, ended = period(incident)
-            if started <= x.end and (ended is None or ended >= x.start):
-                title = f"{moment(started)}: {said(incident)}"
-                box = _box(x, started, x.end if ended is None else ended, 100, title)
-                boxes[round(box.left, 1), round(box.width, 1)] = box
+def _flag_dots(flags: NDArray[np.uint8], across: _Places, down: _Places) -> dict[str, str]:
+    return {name: _dots(across[flags == flag], down[flags == flag]) for name, flag in FLAGS.items()}
+
+
+def _shade(track: Track, marks: Iterable[Mark], x: Axis) -> list[Box]:
+    """Marks of one style that fall on the same thousandth of the plot are drawn once."""
+    marks, boxes = [mark for mark in marks if not mark.variables or track.variable in mark.variables], {}
+    for mark in (*marks, *_unmarked_maintenance(track.readings, marks)):
+        end = x.end if mark.end is None else mark.end
+        if mark.start <= x.end and end >= x.start:
+            left, right = x.percent(mark.start), x.percent(end)
+            boxes[mark.style, round(left, 1), round(right, 1)] = Box(mark.style, mark.title, left, _width(left, right))
     return list(boxes.values())
 
 
-def _box(x: Axis, start: float, end: float, height: float, title: str) -> Box:
-    return Box(x.percent(start), round(max(x.percent(end) - x.percent(start), 0.15), 2), round(height, 2), title)
+def _unmarked_maintenance(readings: NDArray[np.void], marks: Sequence[Mark]) -> Iterator[Mark]:
+    """Where a station's clock is not the daemon's, the readings under maintenance lie outside its period."""
+    time, unmarked = readings["time"], readings["maintained"].copy()
+    for mark in marks:
+        if mark.style == "maintenance":
+            unmarked &= (time < mark.start) | (time > mark.end)
+    for rows in _runs(unmarked.astype(np.int64)):
+        if unmarked[rows.start]:
+            yield Mark("maintenance", "Under maintenance", time[rows].item(0), time[rows].item(-1), ())
 
 
-def _stretches(time: NDArray[np.int64], x: Axis, bins: int) -> _Places:
+def _width(left: float, right: float) -> float:
+    return round(max(right - left, 0.1), 2)
+
+
+def _stretches(time: NDArray[np.int64], track: Track) -> _Places:
     """A number for each reading that goes up after every gap, since a line across a gap would invent readings."""
-    steps = np.diff(time, prepend=time[0])
-    usual = np.median(steps[steps > 0]) if steps.any() else 0
-    return np.cumsum(steps > max(_GAP_INTERVALS * float(usual), 2 * (x.end - x.start) / bins))
-
-
-def _run_starts(keys: _Places) -> NDArray[np.intp]:
-    return np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
+    longest = max(_GAP_INTERVALS * track.interval, 2 * track.slices.length)
+    return np.cumsum(np.diff(time, prepend=time[0]) > longest)
 
 
 def _runs(keys: _Places) -> Sequence[slice]:
-    starts = _run_starts(keys).tolist()
+    starts = run_starts(keys).tolist()
     return [slice(start, end) for start, end in zip(starts, [*starts[1:], None], strict=True)]
 
 
 def _points(across: _Places, down: _Places) -> str:
     return " ".join(map(str, np.column_stack([across, down]).ravel().tolist()))
-
-
-def _lines(across: _Places, down: _Places, stretch: _Places) -> str:
-    return "".join(f"M{_points(across[rows], down[rows])}" for rows in _runs(stretch))
 
 
 def _dots(across: _Places, down: _Places) -> str:

@@ -46,17 +46,8 @@ class StationsQuery(Section):
     state: State | None = None
 
 
-class FleetPageQuery(StationsQuery):
-    page: Annotated[int, Field(ge=1)] = 1
-
-
 class StationQuery(Section):
     name: str
-
-
-class StationPageQuery(StationQuery):
-    span: Literal["day", "week", "all"] | None = None
-    incident: str | None = None
 
 
 class IncidentQuery(Section):
@@ -88,13 +79,6 @@ class LessonsQuery(Section):
 
 class RejectedQuery(Section):
     limit: _Limit = 100
-
-
-def read_query(request: Request, model: type[_Query]) -> _Query:
-    """Other parameters are ignored, since mail and chat programs add their own to links."""
-    return model.model_validate(
-        {key: value for key, value in request.query_params.items() if key in model.model_fields}
-    )
 
 
 def read_api_query(request: Request, model: type[_Query]) -> _Query:

@@ -1,150 +1,243 @@
-"""Replay's report: one HTML file that needs nothing else, and whose size is bounded however long the record."""
+"""The report of a replay or of a period of the archive: one HTML file that needs nothing else.
+
+Readings are read in parts, so memory does not grow with the record, and the file's size is bounded too.
+"""
 
 import base64
 import hashlib
+import math
+import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kmwatch.errors import UserError
-from kmwatch.events import Alert, Verdicts
-from kmwatch.views import Detail
+from kmwatch.config.rules import Rules
+from kmwatch.errors import NotFoundError, UserError, writing
+from kmwatch.events import Alert
+from kmwatch.times import HOUR
+from kmwatch.views import Action, Detail, Readings, Records
 from kmwatch.web.axes import A_MONDAY, WEEK
-from kmwatch.web.fleet import units
-from kmwatch.web.plots import BINS, close_up, plot_track, plot_weeks
-from kmwatch.web.render import period, render
-from kmwatch.web.tracks import Table, tracks_of
+from kmwatch.web.marks import marks_of
+from kmwatch.web.orders import standing
+from kmwatch.web.plots import Plot, plot_track, plot_weeks
+from kmwatch.web.render import moment, period, render
+from kmwatch.web.stations import Period, StationRecord
+from kmwatch.web.tally import Coverage, Tally
+from kmwatch.web.tracks import SLICES, Slices, Track, Tracks, trusted
 
 MOST_PLOTS = 1000
 MOST_CLOSE_UPS = 300
 MOST_INCIDENTS = 10_000
-_BINS_IN_ALL = 150_000
-_CLOSE_UP_BINS = 400
-_COLUMNS = ("time", "values", "flags", "low", "high")
+_SLICES_IN_ALL = 150_000
+_CLOSE_UP_SLICES = 300
+_CLOSE_UP_VARIABLES = 3
 
-_Columns = dict[str, NDArray[Any]]
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """What a report is about."""
+
+    title: str
+    stations: Sequence[str]
+    readings: Readings
+    describe: Callable[[str], Detail | None]
+    rules: Rules
+    alerts: Iterable[Alert]
+    """Of an incident's messages, the last counts."""
+    actions: Sequence[Action] = ()
+    start: int | None = None
+    end: int | None = None
+    """The first time that is left out."""
+    notes: Sequence[str] = ()
+    """What was assumed or left out on the way here."""
+
+
+class Entry(NamedTuple):
+    incident: Alert
+    close_ups: Mapping[str, Plot]
+    shown_by: str | None = None
+    """The incident whose close-up shows this one as well."""
 
 
 @dataclass(slots=True)
-class _Station:
-    name: str
-    readings: int = 0
-    anomalies: int = 0
-    times: list[int] = field(default_factory=list)
-    """The first and last time of each part."""
-    parts: list[tuple[tuple[str, ...], _Columns, NDArray[np.intp]]] = field(default_factory=list)
-    """Its variables and rows in each set of columns. They are copied out only if the station is plotted."""
-    incidents: list[Alert] = field(default_factory=list)
-    weeks: Counter[int] = field(default_factory=Counter)
+class Chapter:
+    """All that is said of one station."""
+
+    station: StationRecord
+    incidents: list[Alert]
+    actions: list[Action]
+    tally: Tally = field(init=False)
+    expected: int = 0
+    """The time that its readings should have covered."""
+    plots: dict[str, Plot | None] = field(default_factory=dict)
+    weeks: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    weekly_plot: Plot | None = None
+    entries: list[Entry] = field(default_factory=list)
+    """The incidents that are listed, gravest first."""
+
+    def completeness(self, coverage: Coverage) -> float | None:
+        if self.expected:
+            return min(coverage.covered / self.expected, 1)
+        return None if self.tally.readings else 0
 
     @property
-    def start(self) -> int:
-        return min(self.times, default=0)
-
-    @property
-    def end(self) -> int:
-        return max(self.times, default=0)
+    def kinds(self) -> Counter[str]:
+        return Counter(incident["kind"] for incident in self.incidents)
 
     @property
     def per_week(self) -> float:
-        """A record shorter than a week counts as one."""
-        return len(self.incidents) / max((self.end - self.start) / WEEK, 1)
+        """Of the time that has readings. Less than a week counts as one."""
+        return len(self.incidents) / max(self.tally.coverage.covered / WEEK, 1)
 
     @property
-    def plots(self) -> int:
-        return 1 + len({name for variables, _, _ in self.parts for name in variables})
+    def busiest_week(self) -> int:
+        return max((kinds.total() for kinds in self.weeks.values()), default=0)
 
 
-def write_report(
-    path: Path, verdicts: list[Verdicts], alerts: list[Alert], details: Mapping[str, Detail], title: str
-) -> None:
-    stations = _gather(verdicts)
-    for incident in _incidents(alerts):
-        station = stations.setdefault(incident["station"], _Station(incident["station"]))
-        station.incidents.append(incident)
-        station.weeks[_monday(min(max(period(incident)[0], station.start), station.end))] += 1
-    ranked = sorted(stations.values(), key=lambda station: (-len(station.incidents), station.name))
-    plots = np.cumsum([station.plots for station in ranked])
-    plotted = ranked[: max(1, np.searchsorted(plots, MOST_PLOTS, "right").item())]
-    bins = min(BINS, _BINS_IN_ALL // max(1, sum(station.plots for station in plotted)))
-    listed = _fair_share([len(station.incidents) for station in plotted], MOST_INCIDENTS)
-    close_ups = _fair_share([len(station.incidents) for station in plotted], MOST_CLOSE_UPS)
+def archived(
+    records: Records,
+    describe: Callable[[str], Detail | None],
+    rules: Rules,
+    stations: Sequence[str],
+    start: int | None,
+    end: int | None,
+) -> Subject:
+    """A period of the archive, for some stations or for all."""
+    known = records.stations()
+    if unknown := set(stations) - set(known):
+        raise NotFoundError(f"the archive has no station named {min(unknown)!r}")
+    if start is not None and end is not None and start >= end:
+        raise UserError(f"the period ends at {moment(end)} UTC, which is not after its start")
+    if end is not None:
+        end = min(end, time.time_ns() // 1000)  # what has not happened yet is not missing
+    whose: Sequence[str | None] = list(dict.fromkeys(stations)) or [None]
+    alerts = [alert for name in whose for alert in records.incidents(name, start=start, end=end, limit=-1)]
+    actions = [action for name in whose for action in records.actions(name, start=start, end=end, limit=-1)]
+    title = ", ".join(dict.fromkeys(stations)) or "All stations"
+    return Subject(title, list(dict.fromkeys(stations)) or known, records, describe, rules, alerts, actions, start, end)
+
+
+def write_report(path: Path, subject: Subject) -> None:
+    page = make_report(subject)
+    with writing(path):
+        path.write_bytes(page)
+
+
+def make_report(subject: Subject) -> bytes:
+    chapters = _chapters(subject)
+    plots = np.cumsum([1 + len(chapter.station.units) for chapter in chapters])
+    plotted = min(len(chapters), max(1, np.searchsorted(plots, MOST_PLOTS, "right").item()))
+    slices = min(SLICES, _SLICES_IN_ALL // plots.item(plotted - 1)) if plotted else SLICES
+    listed = _fair_share([len(chapter.incidents) for chapter in chapters], MOST_INCIDENTS)
+    close_ups = _fair_share([len(chapter.incidents) for chapter in chapters[:plotted]], MOST_CLOSE_UPS)
+    handled = standing(list(subject.actions))
+    for place, chapter in enumerate(chapters):
+        shown, tracks = _read(chapter, subject, slices)
+        gravest = sorted(chapter.incidents, key=_gravity(chapter.station, tracks, handled), reverse=True)
+        _list(chapter, gravest[:listed], tracks, close_ups if place < plotted else 0)
+        if shown:
+            _count_weeks(chapter, shown)
+            if place < plotted:
+                _draw(chapter, shown, tracks)
     style = Path(__file__).with_name("static").joinpath("style.css").read_text(encoding="utf-8")
     page = render(
         "report.html",
-        title=title,
+        subject=subject,
         style=style,
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
-        stations=ranked,
-        plotted=len(plotted),
-        sections=(_section(station, details.get(station.name), bins, listed, close_ups) for station in plotted),
+        chapters=chapters,
+        plotted=plotted,
+        close_ups=close_ups,
+        handled=handled,
     )
-    try:
-        path.write_text(page, encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
+    return page.encode(errors="backslashreplace")
 
 
-def _section(station: _Station, detail: Detail | None, bins: int, listed: int, close_ups: int) -> dict[str, object]:
-    tables = (Table(names, *(columns[name][rows] for name in _COLUMNS)) for names, columns, rows in station.parts)
-    tracks = tracks_of(tables, detail.depth if detail else None)
-    incidents, start, end = station.incidents, station.start, station.end
-    gravest = sorted(incidents, key=lambda alert: (alert["severity"] != "critical", -(alert["score"] or 0)))
-    return {
-        "station": station,
-        "detail": detail,
-        "units": dict(zip(detail.summary.variables, units(detail.summary), strict=True)) if detail else {},
-        "weeks": plot_weeks(station.weeks, start, end),
-        "plots": {name: plot_track(track, start, end, incidents, bins) for name, track in tracks.items()},
-        "incidents": sorted(gravest[:listed], key=lambda alert: period(alert)[0]),
-        "close_ups": {alert["id"]: close_up(tracks, alert, _CLOSE_UP_BINS) for alert in gravest[:close_ups]},
+def _chapters(subject: Subject) -> list[Chapter]:
+    """Those with most incidents come first."""
+    chapters = {
+        name: Chapter(StationRecord.of(name, subject.readings, subject.describe(name), subject.rules), [], [])
+        for name in subject.stations
     }
+    for incident in {(alert["station"], alert["id"]): alert for alert in subject.alerts}.values():
+        if chapter := chapters.get(incident["station"]):
+            chapter.incidents.append(incident)
+    for action in subject.actions:
+        if chapter := chapters.get(action.station):
+            chapter.actions.append(action)
+    return sorted(chapters.values(), key=lambda chapter: (-len(chapter.incidents), chapter.station.name))
 
 
-def _gather(verdicts: Sequence[Verdicts]) -> dict[str, _Station]:
-    by_width = defaultdict(list)
-    for part in verdicts:
-        by_width[part.values.shape[1]].append(part)
-    stations: dict[str, _Station] = {}
-    for parts in by_width.values():
-        columns = {
-            name: np.concatenate([getattr(part, name) for part in parts]) for name in (*_COLUMNS, "anomaly", "reason")
-        }
-        for (name, variables), rows in _rows_by_series(parts):
-            station = stations.setdefault(name, _Station(name))
-            station.readings += len(rows)
-            station.anomalies += columns["anomaly"][rows].sum().item()
-            # One time in 2099 would squeeze the real record into a corner.
-            if len(rows := rows[columns["reason"][rows] != "clock"]):
-                station.times += columns["time"][rows].min().item(), columns["time"][rows].max().item()
-                station.parts.append((variables, columns, rows))
-    return stations
+def _read(chapter: Chapter, subject: Subject, slices: int) -> tuple[Period | None, dict[str, Track]]:
+    """Fill in the chapter's figures, and return the period to plot, with its tracks."""
+    station, start, end = chapter.station, subject.start, subject.end
+    chapter.tally = Tally(station.limits)
+    first, last = station.span or (0, 0)
+    # The time before a station's first reading is not held against it, but the time after its last is.
+    due_from = None if start is None or start < first else start
+    shown = Period(first if due_from is None else due_from, last if end is None else end - 1)
+    tracks = Tracks(Slices(*shown, slices), station.depth)
+    for part in subject.readings.readings(station.name, start, end):
+        chapter.tally.add(part)
+        tracks.add(part)
+    chapter.expected = chapter.tally.expected(due_from, end)
+    return shown if station.span and shown.start <= shown.end else None, tracks.worth_showing()
 
 
-def _rows_by_series(parts: Sequence[Verdicts]) -> Iterator[tuple[tuple[str, tuple[str, ...]], NDArray[np.intp]]]:
-    codes: dict[tuple[str, tuple[str, ...]], int] = {}
-    keys = (key for part in parts for key in zip(part.station, part.variables, strict=True))
-    coded = np.fromiter((codes.setdefault(key, len(codes)) for key in keys), np.intp)
-    rows = np.split(np.argsort(coded, kind="stable"), np.cumsum(np.bincount(coded)))
-    return zip(codes, rows, strict=False)
+def _gravity(
+    station: StationRecord, tracks: Mapping[str, Track], handled: Mapping[str, Mapping[str, str]]
+) -> Callable[[Alert], tuple[bool, bool, float, int]]:
+    """Critical comes first. Then it is how far the value went, against how far it usually moves, and for how long."""
+    spreads = {}
+    for name, track in tracks.items():
+        if len(usual := track.readings["value"][trusted(track.readings)]):
+            low, high = np.quantile(usual, [0.05, 0.95], method="nearest").tolist()
+            spreads[name] = (high - low) or abs(high)
+
+    def gravity(incident: Alert) -> tuple[bool, bool, float, int]:
+        worst, expected, spread = incident["worst"], incident["expected"], spreads.get(incident["variable"] or "")
+        departure = abs(worst - expected) / spread if worst is not None and expected is not None and spread else 0
+        started, ended = station.during(incident)
+        stands = handled.get(incident["id"], {}).get("verdict") != "false"
+        weight = departure * math.log2(2 + (ended - started) / HOUR)
+        return stands, incident["severity"] == "critical", weight, ended - started
+
+    return gravity
 
 
-def _incidents(alerts: Sequence[Alert]) -> list[Alert]:
-    """Each incident's opening message, which says what was wrong, with when and how it ended."""
-    incidents: dict[str, Alert] = {}
-    for alert in alerts:
-        incident = incidents.setdefault(alert["id"], alert.copy())
-        incident["status"], incident["time"], incident["resolution"] = (
-            alert["status"],
-            alert["time"],
-            alert["resolution"],
-        )
-    return list(incidents.values())
+def _list(chapter: Chapter, incidents: Sequence[Alert], tracks: Mapping[str, Track], close_ups: int) -> None:
+    station, drawn = chapter.station, dict[tuple[str, Period], str]()
+    for place, incident in enumerate(incidents):
+        names = [name for name in incident["variables"] if name in tracks][:_CLOSE_UP_VARIABLES]
+        during = station.during(incident)
+        if names and all((name, during) in drawn for name in names):
+            chapter.entries.append(Entry(incident, {}, drawn[names[0], during]))
+            continue
+        plots = {}
+        if names and place < close_ups:
+            near = station.tracks(station.around(incident, int(tracks[names[0]].interval)), names, _CLOSE_UP_SLICES)
+            marks = marks_of([incident], chapter.actions)
+            for name in names:
+                if plot := plot_track(near.get(name), marks, station.limits(name).values(), focus=during):
+                    plots[name], drawn[name, during] = plot, incident["id"]
+        chapter.entries.append(Entry(incident, plots))
+
+
+def _count_weeks(chapter: Chapter, shown: Period) -> None:
+    for incident in chapter.incidents:
+        started = min(max(period(incident)[0], shown.start), shown.end)
+        chapter.weeks[started - (started - A_MONDAY) % WEEK][incident["kind"]] += 1
+
+
+def _draw(chapter: Chapter, shown: Period, tracks: Mapping[str, Track]) -> None:
+    marks, limits = marks_of(chapter.incidents, chapter.actions), chapter.station.limits
+    chapter.plots = {name: plot_track(track, marks, limits(name).values()) for name, track in tracks.items()}
+    if chapter.incidents:
+        chapter.weekly_plot = plot_weeks(chapter.weeks, *shown)
 
 
 def _fair_share(wants: Sequence[int], budget: int) -> int:
@@ -154,7 +247,3 @@ def _fair_share(wants: Sequence[int], budget: int) -> int:
             return max(share, 1)
         budget -= want
     return max(wants, default=0)
-
-
-def _monday(time: int) -> int:
-    return time - (time - A_MONDAY) % WEEK

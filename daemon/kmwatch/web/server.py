@@ -38,7 +38,14 @@ class _SleepingServer(uvicorn.Server):
 class WebServer:
     """Binds when it is made, so that a busy port is reported before anything else starts."""
 
-    def __init__(self, daemon: Daemon, settings: Settings, token: str, collectors: Sequence[Collector] = ()) -> None:
+    def __init__(
+        self,
+        daemon: Daemon,
+        settings: Settings,
+        token: str,
+        collectors: Sequence[Collector] = (),
+        everyone_as: str | None = None,
+    ) -> None:
         host, port = settings.http.host, settings.http.port
         try:
             self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -50,7 +57,7 @@ class WebServer:
         self.address = join_address(host, self._socket.getsockname()[1])
         """HOST:PORT, with the port that was really bound."""
         config = uvicorn.Config(
-            OwnHostsOnly(create_app(daemon, settings.metrics, token, collectors), settings),
+            OwnHostsOnly(create_app(daemon, settings.metrics, token, collectors, everyone_as), settings),
             http=Connection,
             backlog=_ACCEPTED_AT_ONCE,
             log_config=None,

@@ -105,16 +105,17 @@ class Reader:
     def span(self, station: str) -> tuple[int, int] | None:
         """Files are read from each end of the archive, until the rest cannot hold an earlier time, or a later."""
         files, held = self._sources([station])
-        times = [*(time_span(held.filter(_of([station])).select("time").collect()) or ())]
+        sound = _of([station]) & pl.col("reason").ne_missing("clock")
+        times = [*(time_span(held.filter(sound).select("time").collect()) or ())]
         unread = {file.name: file.about for file in files}
         earliest = sorted(unread, key=lambda name: unread[name].first)
         for name in earliest:
             if not times or unread[name].first < min(times):
-                times += time_span(self._folder.read([name], _of([station]), ["time"], None)) or ()
+                times += time_span(self._folder.read([name], sound, ["time"], None)) or ()
                 del unread[name]
         for name in sorted(unread, key=lambda name: -unread[name].last):
             if unread[name].last > max(times):
-                times += time_span(self._folder.read([name], _of([station]), ["time"], None)) or ()
+                times += time_span(self._folder.read([name], sound, ["time"], None)) or ()
         return (min(times), max(times)) if times else None
 
     def stations(self) -> list[str]:
