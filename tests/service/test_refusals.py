@@ -93,6 +93,14 @@ def test_a_set_up_that_follows_the_docs_is_ready_and_shows_no_probe(start, rules
     assert (alerts(heard), watch.problems) == (["firing", "resolved"], "")
 
 
+def test_no_probe_falls_among_our_own_topics_or_a_source_s(start):
+    sources = [{"format": "esphome"}, {"topic": "stations/{station}"}, {"topic": "stations/{station}/+"}]
+    _, heard, watch = start("topic read +/sensor/+/state\n" + RELEASED, sources=sources)
+    assert not checked(watch.ready()).problems
+    heard.catch_up()
+    assert ([each.topic for each in heard.messages], watch.stats().messages) == (["kmwatch/online"], 0)
+
+
 def test_a_broker_with_no_acl_gets_no_probe_at_all(mosquitto, running, tmp_path):
     heard = running(mosquitto.collect("#"))
     assert not checked(running(Watch(tmp_path, mosquitto.url, {"username": "kmwatch"})).ready()).problems

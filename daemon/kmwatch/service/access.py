@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from functools import partial
 from math import inf
 
+from kmwatch.config import Settings
 from kmwatch.config.service import Broker
 from kmwatch.errors import UserError
 from kmwatch.outputs.background import in_background
@@ -28,18 +29,20 @@ _UNLISTED = "$kmwatch/probe"
 """No ACL names this, and no wildcard matches it. A broker that takes it has no ACL."""
 
 
-def probe_topics(filters: Collection[str], user: str | None) -> list[str]:
-    """A level below each filter, where its consumers do not look, as a station of our own name: an ACL that lets each
-    station write under its name lets us, too."""
+def probe_topics(filters: Collection[str], user: str | None, prefix: str) -> list[str]:
+    """A level below each filter, where its consumers do not look, and never among the topics that we publish.
+
+    Each is as from a station of our own name: an ACL that lets each station write under its name lets us, too.
+    """
     if not user or re.search(r"[/+#\0]", user):
         return []
-    topics = [f"{each.replace('+', user)}/probe" for each in filters if "#" not in each]
-    return [topic for topic in topics if not any(covers(each, topic) for each in filters)]
+    topics = [f"{each.replace('+', user)}/probe" for each in filters if "+" in each and "#" not in each]
+    return [topic for topic in topics if not any(covers(each, topic) for each in (*filters, f"{prefix}/#"))]
 
 
-def withholds(broker: Broker, client_id: str, filters: Collection[str]) -> bool:
+def withholds(broker: Broker, client_id: str, probes: Collection[str]) -> bool:
     """False unless there is a sign of it. This blocks."""
-    probes, heard = probe_topics(filters, broker.username), set[str]()
+    heard: set[str] = set()
 
     def keep(publication: Publication) -> None:
         heard.add(publication[1].decode(errors="replace"))
@@ -65,10 +68,11 @@ class Access:
     """Checks once on each connection that stays quiet, and again for as long as the readings seem to be withheld."""
 
     def __init__(
-        self, store: Store, broker: Broker, client_id: str, filters: Collection[str], wake: Callable[[], None]
+        self, store: Store, settings: Settings, client_id: str, filters: Collection[str], wake: Callable[[], None]
     ) -> None:
         self._store, self._filters, self._wake = store, filters, wake
-        self._check = partial(withholds, broker, client_id, filters)
+        broker, prefix = settings.broker, settings.outputs.mqtt.prefix
+        self._check = partial(withholds, broker, client_id, probe_topics(filters, broker.username, prefix))
         self._place = " ".join((broker.url, broker.username or "", *filters))
         self._useless = store.note("readable") == self._place
         self._running: Future[bool] | None = None

@@ -46,20 +46,21 @@ class Subscriber(Link):
         self._window = _LEAST_WINDOW
         """The most messages that have come at once. MQTT 3.1.1 has no other way to learn the broker's limit."""
         self.dropped: int | None = None
-        self._aim(settings.broker, filters)
+        self._aim(settings, filters)
         self.configure(settings, filters)
 
     def configure(self, settings: Settings, filters: Mapping[str, int]) -> None:
         self._own, self._longest = Topics(settings.outputs.mqtt).own, settings.limits.payload_bytes
         if (settings.broker, filters) != (self.broker, self._subscriptions.filters) or self.problems:
             self.close()
-            self._aim(settings.broker, filters)
+            self._aim(settings, filters)
 
-    def _aim(self, broker: Broker, filters: Mapping[str, int]) -> None:
-        self.broker, self.client_id = broker, broker.client_id or self._store.client_id
+    def _aim(self, settings: Settings, filters: Mapping[str, int]) -> None:
+        self.broker = broker = settings.broker
+        self.client_id = broker.client_id or self._store.client_id
         self._dropped_topic = broker.dropped_topic.encode()
         self._subscriptions = Subscriptions(self._store, filters, broker.dropped_topic)
-        self._access = Access(self._store, broker, self.client_id, filters, self._wake)
+        self._access = Access(self._store, settings, self.client_id, filters, self._wake)
 
     @property
     def problems(self) -> list[str]:

@@ -4,7 +4,7 @@ A broker that lacks retain or QoS 1, or whose rules forbid them, refuses the wil
 from the best down. Only MQTT 5 at QoS 1 says when a message is refused; otherwise we listen for our own.
 """
 
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -63,38 +63,40 @@ class Greeting:
         return client
 
     def _greet(self, broker: Broker, terms: Terms) -> Connection:
-        heard: set[bytes] = set()
+        will = Will(self.online, OFFLINE, terms.qos, terms.retain) if terms.will else None
+        client = connect(broker, self.client_id, will=will)
+        # Once anyone has subscribed to a retained topic, amqtt sends it to every client that connects.
+        own = [self.alerts] if client.like_amqtt else [self.alerts, self.online]
+        echo = terms.echo and bool(self.alerts) and not (client.version == "5" and terms.qos)
+        try:
+            echo = echo and not any(client.subscribe_and_wait(each, lambda _: None).is_failure for each in own)
+        except RefusedError:
+            client.close()
+            return self._greet(broker, replace(terms, echo=False))
+        try:
+            client.user_data_set(self._say_online(client, replace(terms, echo=echo), broker.dropped_topic))
+        except RefusedError:
+            client.close()
+            raise
+        return client
+
+    def _say_online(self, client: Connection, terms: Terms, dropped_topic: str) -> Terms:
+        heard: set[str] = set()
 
         def keep(publication: Publication) -> None:
-            _, topic, _, _, retained, _ = publication
-            if not retained or topic != self.online.encode():
+            _, raw_topic, _, _, retained, _ = publication
+            if (topic := raw_topic.decode(errors="replace")) != self.online or not retained:
                 heard.add(topic)
 
-        will = Will(self.online, OFFLINE, terms.qos, terms.retain) if terms.will else None
-        with ExitStack() as unless_returned:
-            client = unless_returned.enter_context(connect(broker, self.client_id, will=will))
-            echo = terms.echo and bool(self.alerts) and not (client.version == "5" and terms.qos)
-            # Once anyone has subscribed to a retained topic, amqtt sends it to every client that connects.
-            own = [self.alerts] if client.like_amqtt else [self.alerts, self.online]
-            try:
-                echo = echo and not any(client.subscribe_and_wait(each, keep).is_failure for each in own)
-            except RefusedError:
-                unless_returned.close()
-                return self._greet(broker, replace(terms, echo=False))
-            retain = terms.retain
-            refusal = client.publish_and_wait(self.online, ONLINE, keep, qos=terms.qos, retain=retain)
-            if refusal and retain and not client.publish_and_wait(self.online, ONLINE, keep, qos=terms.qos):
-                refusal, retain = "", False
-            if (
-                echo
-                and self.online in own
-                and not client.wait(lambda: self.online.encode() in heard, ECHO_SECONDS, keep)
-            ):
-                # Mosquitto also keeps quiet if we may write but not read. It is known by its retained count of losses.
-                if retain and broker.dropped_topic:
-                    client.subscribe_and_wait(broker.dropped_topic, keep)
-                echo = retain and not client.wait(lambda: heard, ECHO_SECONDS, keep)
-                refusal = NO_ECHO if echo else ""
-            client.user_data_set(replace(terms, retain=retain, echo=echo, refusal=refusal))
-            unless_returned.pop_all()
-        return client
+        if refusal := client.publish_and_wait(self.online, ONLINE, keep, qos=terms.qos, retain=terms.retain):
+            if terms.retain and not client.publish_and_wait(self.online, ONLINE, keep, qos=terms.qos):
+                return replace(terms, retain=False)
+            return replace(terms, refusal=refusal)
+        if not terms.echo or client.like_amqtt or client.wait(lambda: self.online in heard, ECHO_SECONDS, keep):
+            return terms
+        # Mosquitto also keeps quiet if we may write but not read. It is known by its retained count of losses.
+        if terms.retain and dropped_topic:
+            client.subscribe_and_wait(dropped_topic, keep)
+        if not terms.retain or client.wait(lambda: dropped_topic in heard, ECHO_SECONDS, keep):
+            return replace(terms, echo=False)
+        return replace(terms, refusal=NO_ECHO)
