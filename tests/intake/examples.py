@@ -31,6 +31,21 @@ EXAMPLES.append(
         "expect": [{"station": "CR6_400", "time": "2026-06-01T12:00:00Z", "values": {"temp": 13.6, "ph": 7.9}}],
     }
 )
+EXAMPLES.append(
+    {
+        "name": "sensorthings",
+        "format": "sensorthings",
+        "topic": "v1.1/Datastreams(31)/Observations",
+        "payload": '{"@iot.id":8,"phenomenonTime":"2026-06-01T11:45:00Z/2026-06-01T12:00:00Z","resultTime":null,'
+        '"result":7.6,"parameters":{"gain":2},"Datastream@iot.navigationLink":"Observations(8)/Datastream"}',
+        "expect": [{"station": "Datastreams(31)", "time": "2026-06-01T12:00:00Z", "values": {"result": 7.6}}],
+    }
+)
+CASES = Path(__file__).with_name("cases")
+
+
+def cases(kind):
+    return [json.loads(line) for line in (CASES / f"{kind}.jsonl").read_text(encoding="utf-8").splitlines()]
 
 
 def source_of(example):

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from benchmarks.fuzz import fuzz_messages
 from kmwatch.config.limits import Limits
 from kmwatch.config.sources import Source
+from kmwatch.inputs import Lapse
 from kmwatch.intake import cache
 from kmwatch.intake.messages import Decoder
 from kmwatch.times import SECOND, iso, micros
@@ -74,6 +75,13 @@ def test_the_hour_that_comes_twice_is_told_by_arrival(utc):
         (b"7.9", "wrong_shape"),
         ({}, "no_values"),
         ({"time": NOON}, "no_values"),
+        ([], "no_values"),
+        ({"seq": 4, "rssi": -80}, "no_values"),
+        ({"chain": [12.1, 11.8]}, "no_values"),
+        ({"time": "01/02/2026 12:00", "ph": 7}, "bad_time"),
+        ({"time": "2026-06-01 12:00", "tz": "Mars", "ph": 7}, "bad_time"),
+        ({"probes": [{"name": "ph", "value": 7}, {"name": "ph", "value": 8}]}, "wrong_shape"),
+        ({"probes": [{"at": n, "log": [{"ts": NOON, "ph": n}]} for n in (1, 2)]}, "wrong_shape"),
         ({"ph": "CAL"}, "not_a_number"),
         ({"time": "yesterday", "ph": 7}, "bad_time"),
         ({"time": True, "ph": 7}, "bad_time"),
@@ -123,7 +131,8 @@ def test_a_bad_reading_costs_an_array_only_itself():
 
 def test_bookkeeping_is_left_out_and_lookalikes_are_not():
     left_out = ["RECORD", "seq", "fCnt", "sensorId", "rssi", "wifi_rssi", "ph_flag", "TEMP_QC", "label", "uptime"]
-    measured = ["particle_count", "heat_index", "NO", "dissolved_Cd", "Sn", "TS", "t", "residence_time", "turbid"]
+    left_out += ["t_qc_agg", "Grade", "time_epoch", "password", "api_key", "pin"]
+    measured = ["particle_count", "heat_index", "NO", "dissolved_Cd", "Sn", "TS", "t", "residence_time", "turbid", "Q"]
     assert list(values_of({"time": NOON} | dict.fromkeys(left_out + measured, 1))) == measured
     assert values_of({"rssi": -90}, keep=["rssi"]) == {"rssi": -90}
 
@@ -168,9 +177,9 @@ def test_homie_descriptions_and_switches_are_passed_over():
 
 
 def test_points_with_one_time_and_the_same_tags_are_one_reading():
-    text = "# two\ntemp,site=a value=12.5 1780315200\r\nph,site=a value=7.9,ok=t 1780315200\n"
+    text = "# two\ntemp,site=a value=12.5 1780315200\r\nph,site=a value=7.9 1780315200\n"
     batch, _ = decode(message(text, "telegraf/x"), format="line_protocol")
-    assert rows(batch) == [("a", NOON, {"temp": 12.5, "ph": 7.9, "ok": None})]
+    assert rows(batch) == [("a", NOON, {"temp": 12.5, "ph": 7.9})]
 
 
 @pytest.mark.parametrize(
@@ -219,9 +228,22 @@ def test_decoding_needs_no_table_reader():
         {"Date": "2026/06/01", "Time": "8:00:00"},
         {"date": 20260601, "time": "12:00Z"},
         {"date": "2026-06-01", "time": NOON},
+        {"date": "2026-06-01", "time": 800},
+        {"date": "June 1, 2026", "hour": 8},
+        {"year": 2026, "month": 6, "day": 1, "hour": 8},
+        {"time": "2026-06-01T14:00:00", "timezone": "Europe/Madrid"},
+        {"time": "2026-06-01 04:00", "utc_offset": -8},
+        {"time_utc": "2026-06-01 12:00", "utc_offset": -8},
+        {"time_utc": "2026-06-01 12:00"},
+        {"time": NOON, "tz": "CET-1CEST"},
+        {"time": "2026-06-01 21:00", "unix_time": 1780315200},
+        {"time": "2026-06-01 08:00", "epoch": 0},
+        {"time": "2026-06-01 08:00", "timestamp": 1780315500},
+        {"time": 5000, "epoch": 1780315200},
+        {"t": 1780315200000},
     ],
 )
-def test_a_clock_is_joined_to_its_date(fields):
+def test_fields_that_give_the_time_together(fields):
     assert rows(decode(message(fields | {"ph": 7}), timezone="America/New_York")[0]) == [("pier", NOON, {"ph": 7})]
 
 
@@ -234,8 +256,34 @@ def test_a_comma_is_decimal_unless_it_may_mark_thousands():
     assert values_of(sent) == {"a": 7.9, "b": -0.125, "c": 1234.567, "d": None, "e": None}
 
 
-def test_values_that_another_field_names_are_not_mixed_into_one_variable():
-    sent = {"name": "ph", "value": 7.9}
-    batch, (rejection,) = decode(message(sent))
-    assert (len(batch), rejection.reason) == (0, "wrong_shape")
-    assert values_of(sent, ignore=["name"]) == {"value": 7.9}
+def test_a_source_settles_what_is_ambiguous():
+    batch, _ = decode(message({"time": "26/06/01 12:00", "cond": "1,234"}), date_order="ymd", decimal_comma=False)
+    assert rows(batch) == [("pier", NOON, {"cond": 1234})]
+
+
+@pytest.mark.parametrize("stamp", [0, 86_400, "123456789", 5 * 10**11, "1970-01-01T00:00:12"])
+def test_a_count_since_power_on_gives_way_to_the_arrival(stamp):
+    decoder = Decoder([Source()], Limits())
+    assert rows(decoder.decode([message({"time": stamp, "ph": 7})], NOW)[0]) == [("pier", iso(NOW), {"ph": 7})]
+    assert "power-on" in decoder.left_out["time"]
+
+
+@given(
+    st.permutations([(minute, level) for minute in range(4) for level in (5, 1, 3)]),
+    st.sampled_from([0, NOW // SECOND]),
+)
+def test_a_messages_readings_come_oldest_first_and_levels_as_sent(levels, origin):
+    sent = message([{"time": origin + 60 * minute, "minute_no": minute, "z": z} for minute, z in levels])
+    batch, _ = decode(sent, sent, depth="z")
+    assert [*map(tuple, batch.values.tolist())] == 2 * sorted(levels, key=lambda level: level[0])
+    assert len(set(batch.time.tolist())) == 4
+
+
+def test_a_copy_of_the_time_is_no_value():
+    assert values_of({"time": NOON, "sent": 1780315203, "litres": 1.7e9}) == {"sent": None, "litres": 1.7e9}
+
+
+def test_a_station_lapses_while_its_messages_give_nothing():
+    sent = [message("CAL", "stations/a/readings"), message({"ph": 7}, "stations/a/readings"), message({"ph": 7})]
+    batch, _ = decode(*sent, message("?"), message({"ph": "CAL"}), message({"ph": 7, "": 1}, "stations/b/readings"))
+    assert batch.lapses == (Lapse("pier", "not_a_number", 2),)

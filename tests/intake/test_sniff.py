@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 
+from kmwatch.cli.sniff import _describe
 from kmwatch.config import load
 from kmwatch.config.limits import Limits
 from kmwatch.config.service import Broker
@@ -11,6 +12,7 @@ from kmwatch.config.sources import Source
 from kmwatch.intake.guess import as_toml, guess
 from kmwatch.intake.messages import Decoder
 from tests.intake.examples import EXAMPLES, NOW, message, rows
+from tests.intake.sparkplug import Node
 from tests.servers import Mosquitto, free_port
 
 
@@ -45,6 +47,22 @@ def test_a_field_of_text_is_pointed_out(mosquitto):
     assert (
         "on arrival: ph 7\n    no number in logged; if the time is there, set time_path" in sniff(mosquitto.url).stderr
     )
+
+
+def test_sparkplug_is_recognised_with_or_without_its_births(mosquitto):
+    born, unborn = Node("a"), Node("b")
+    change = {"alias": 1, "float_value": 8.5}
+    mosquitto.publish([born.sonde(), born.data(change), unborn.data(change)], retain=True)
+    done = sniff(mosquitto.url)
+    assert tomllib.loads(done.stdout)["sources"] == [{"format": "sparkplug", "topic": "spBv1.0/#"}]
+    assert "pH 7.9, ORP -120" in done.stderr
+    assert "rejected (no_birth)" in done.stderr
+
+
+@pytest.mark.parametrize(("hours", "pointed_out"), [(-7, True), (2, True), (0, False), (-0.4, False)])
+def test_a_local_clock_is_pointed_out(hours, pointed_out):
+    said = _describe(Decoder([Source()], Limits()), message({"time": NOW / 10**6 + 3600 * hours - 3, "ph": 7}))
+    assert (f"{hours:+} h from its arrival" in " ".join(said)) == pointed_out
 
 
 def test_each_failure_is_a_sentence(mosquitto, running, tmp_path):

@@ -43,7 +43,7 @@ def fit_classes(
     from kmwatch.classes.history import pool
     from kmwatch.classes.tables import tables
     from kmwatch.config import load
-    from kmwatch.intake.files import FileOptions, read_file
+    from kmwatch.intake.files import FileOptions, read_files
 
     settings = load(config)
     if (classes := settings.classes) is None:
@@ -57,8 +57,7 @@ def fit_classes(
         station_column=station_column, time_column=time_column, day_first=day_first, decimal_comma=decimal_comma
     )
     batches = []
-    for path in files:
-        table = read_file(path, options, settings.sources[0], settings.limits)
+    for path, table in zip(files, read_files(files, options, settings.sources, settings.limits), strict=True):
         batches.append(table.batch)
         for note in table.notes:
             typer.echo(f"{path}: {note}", err=True)

@@ -11,7 +11,9 @@ _READING = "Reading the files"
 
 @app.command()
 def replay(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Logger files, or - for standard input.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Tables or captures, or - for standard input.")
+    ],
     config: options.Config = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write a verdict for each row.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write plots and incidents.")] = None,
@@ -34,6 +36,15 @@ def replay(
         bool | None,
         typer.Option("--day-first/--month-first", help="For dates such as 01/02/2024.", rich_help_panel=_READING),
     ] = None,
+    year_first: Annotated[
+        bool, typer.Option("--year-first", help="For dates such as 24/02/01.", rich_help_panel=_READING)
+    ] = False,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Such as shift_jis or cp1250.", rich_help_panel=_READING)
+    ] = None,
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of a workbook with several.", rich_help_panel=_READING)
+    ] = None,
     decimal_comma: Annotated[
         bool | None,
         typer.Option("--decimal-comma/--decimal-point", help="For numbers such as 1,234.", rich_help_panel=_READING),
@@ -47,6 +58,8 @@ def replay(
     from kmwatch.intake.files import FileOptions
     from kmwatch.replay import run
 
-    reading = FileOptions(depth, station, station_column, time_column, day_first, timezone, decimal_comma)
+    reading = FileOptions(
+        depth, station, station_column, time_column, day_first, timezone, decimal_comma, year_first, encoding, sheet
+    )
     settings = load(config, state={"dir": state})
     run.replay(files, reading, settings, out=out, report=report, into_state=state is not None)

@@ -11,7 +11,7 @@ import typer
 from kmwatch.cli import options
 from kmwatch.errors import UserError
 from kmwatch.terminal import printable
-from kmwatch.times import iso
+from kmwatch.times import HOUR, MINUTE, iso
 
 if TYPE_CHECKING:
     from kmwatch.config import Settings
@@ -22,6 +22,7 @@ app = typer.Typer()
 
 _MOST_TOPICS, _MOST_BYTES, _KEPT_FOR_EACH_TOPIC = 5_000, 100_000_000, 3
 _SHOWN_TOPICS = 100
+_DELAY = 5 * MINUTE
 
 
 @app.command()
@@ -35,15 +36,21 @@ def sniff(
     from kmwatch.config import load
     from kmwatch.intake.guess import as_toml, guess
     from kmwatch.intake.messages import Decoder
+    from kmwatch.intake.sparkplug.sessions import Sessions
 
     settings = load(config, broker={"url": broker})
     samples = _listen(settings, topic, seconds)
     if not samples:
         raise UserError(f"nothing was published to {topic}; if stations report seldom, give more --seconds")
     sources = guess(samples, settings.sources, settings.limits)
-    for name in sorted(samples)[:_SHOWN_TOPICS]:
+    notes: dict[str, str] = {}
+    sessions, described = Sessions(lambda key: notes.get(key, ""), notes.__setitem__), {}
+    shown = sorted(samples)[:_SHOWN_TOPICS]
+    for name in sorted(shown, key=lambda name: samples[name][-1][-1]):  # In time, since a birth names later aliases.
+        described[name] = [*_describe(Decoder(sources, settings.limits, sessions), samples[name][-1])]
+    for name in shown:
         _tell(name)
-        for line in _describe(Decoder(sources, settings.limits), samples[name][-1]):
+        for line in described[name]:
             _tell(f"    {line}")
     if len(samples) > _SHOWN_TOPICS:
         _tell(f"... and {len(samples) - _SHOWN_TOPICS:,} more topics.")
@@ -66,11 +73,15 @@ def _describe(decoder: "Decoder", message: "Message") -> Iterator[str]:
         values = dict(zip(series.variables, batch.values[row], strict=False))
         numbers = [f"{name} {value:g}" for name, value in values.items() if not math.isnan(value)]
         yield f"station {series.station}, {when}: {', '.join(numbers) or 'no values'}"
-        if missing := [name for name, value in values.items() if math.isnan(value)]:
+        if missing := [name for name, value in values.items() if math.isnan(value) and name not in series.by_exception]:
             hint = "; if the time is there, set time_path" if when == "on arrival" else ""
             yield f"no number in {', '.join(missing)}{hint}"
     if len(batch) > 3:
         yield f"... and {len(batch) - 3:,} more readings"
+    if len(batch) and not message[2]:  # A retained message may be of any age.
+        hours, rest = divmod(int(batch.time.max()) - message[-1] + _DELAY, HOUR)
+        if 0 < abs(hours) <= 14 and rest < 2 * _DELAY:
+            yield f"its time is {hours:+} h from its arrival; if its clock is local, set `timezone`"
     for name, kind in decoder.left_out.items():
         yield f"left out {name}: {kind}"
     for rejection in rejections:

@@ -24,13 +24,16 @@ Format = Literal[
     "tasmota",
     "thingsboard",
     "thingsboard_gateway",
+    "sensorthings",
+    "sparkplug",
 ]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 PRESETS: dict[str, dict[str, Any]] = {
     "bare": {"topic": "stations/{station}/{variable}"},
     "esphome": {"topic": "{station}/sensor/{variable}/state"},
-    "homie": {"topic": "homie/5/{station}/+/{variable}"},
-    "homie4": {"topic": "homie/{station}/+/{variable}"},
+    "homie": {"topic": "homie/5/{station}/{variable}/{variable}"},
+    "homie4": {"topic": "homie/{station}/{variable}/{variable}"},
     "tts": {
         "topic": "v3/+/devices/+/up",
         "station_path": "end_device_ids.device_id",
@@ -51,6 +54,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     "tasmota": {"topic": "tele/{station}/SENSOR", "time_path": "Time"},
     "thingsboard": {"topic": "v1/devices/me/telemetry", "time_path": "ts", "values_path": "values"},
     "thingsboard_gateway": {"topic": "v1/gateway/telemetry", "time_path": "ts", "values_path": "values"},
+    "sensorthings": {"topic": "v1.1/+/Observations", "time_path": "time", "values_path": "values", "join": "10s"},
+    "sparkplug": {"topic": "spBv1.0/#", "time_path": "time", "values_path": "values"},
 }
 """What naming a format sets, unless the source says otherwise."""
 
@@ -109,10 +114,18 @@ class Source(Section):
     """The object that holds the variables. By default, the whole reading."""
     readings_path: Name | None = None
     """The array of readings. The other paths then start from each reading, or from the message around the array."""
+    rebirth: bool = True
+    """Ask a Sparkplug node to describe itself again when its birth, or any message, may have been missed."""
     join: Duration | None = None
     """Messages from a station within this time are one reading. 10 seconds where each holds one variable."""
     timezone: Annotated[str, AfterValidator(_check_zone)] = "UTC"
     """For times that carry no offset: a name such as "Europe/Madrid", or an offset such as "-05:00"."""
+    date_order: DateOrder | None = None
+    """Of day, month and year, for dates such as 01/02/26."""
+    decimal_comma: bool | None = None
+    """Whether the comma in a number such as "1,234" marks decimals."""
+    variable_path: Name | None = None
+    """The field that says which variable, or which probe, the values beside it are of. By default, a usual name."""
     missing: tuple[Number | str, ...] = ()
     """Codes for a missing value, besides the usual ones."""
     rename: dict[str, Name] = Field(default_factory=dict)

@@ -1,23 +1,25 @@
 """Each format's payload, to flat records. A source's paths then say which fields are station, time and values."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from kmwatch.config.limits import Limits
-from kmwatch.config.sources import BARE_FORMATS, Source
-from kmwatch.intake import line_protocol
-from kmwatch.intake.documents import Record, flatten, parse_json, split, text_of
+from kmwatch.config.sources import BARE_FORMATS
+from kmwatch.intake import line_protocol, lists, names
+from kmwatch.intake.documents import Record, check_size, flatten, parse_json, shortened, text_of
+from kmwatch.intake.plans import Hints, Parsed, Route
 from kmwatch.intake.rejections import Unreadable, quoted
 from kmwatch.intake.values import is_value, number
 from kmwatch.times import SECOND
 
-Units = tuple[tuple[str, str], ...]
-Parsed = tuple[list[Record], Units]
-Parser = Callable[[bytes, Source, Limits, int], Parsed]
-"""Takes a payload and the time at which it was received. Raises Unreadable."""
+Parser = Callable[[bytes, Route, int], Parsed | None]
+"""Takes a payload and the time at which it was received. Gives None for what is never a reading. Raises Unreadable."""
 
 _SENML_RELATIVE_BELOW = 2**28
+_DEVICE_URN = re.compile(r"urn:dev:\w+:[^:/]+")
+_DATASTREAM = re.compile(r"(?:Multi)?Datastreams\([^/]+\)")
 
 
 def _expect(value: Any, kind: type, what: str) -> Any:
@@ -26,49 +28,46 @@ def _expect(value: Any, kind: type, what: str) -> Any:
     return value
 
 
-def _json(payload: bytes, source: Source, limits: Limits, received: int) -> Parsed:
-    return split(parse_json(payload), source.readings_path, limits, not source.values_path), ()
+def _json(payload: bytes, route: Route, received: int) -> Parsed:
+    return lists.readings(parse_json(payload), route)
 
 
-def _bare(payload: bytes, source: Source, limits: Limits, received: int) -> Parsed:
+def _bare(payload: bytes, route: Route, received: int) -> Parsed | None:
     text = text_of(payload).strip().strip('"')
     if text.lower() in ("true", "false", "on", "off"):
-        return [], ()
-    if "," in text or not is_value(text, source):  # A comma may separate a list.
+        return None
+    if ("," in text and route.source.decimal_comma is None) or not is_value(text, route.source):  # It may be a list.
         raise Unreadable("not_a_number", f"{quoted(text)} is not a number")
-    return [{"value": number(text)}], ()
+    return [{"value": text}], None
 
 
-def _tasmota(payload: bytes, source: Source, limits: Limits, received: int) -> Parsed:
-    record = flatten(parse_json(payload), limits)
+def _tasmota(payload: bytes, route: Route, received: int) -> Parsed:
+    record = flatten(parse_json(payload), route.limits)
     scale = record.get("TempUnit")
     units = tuple((key, f"°{scale}") for key in record if key.endswith(".Temperature") and scale in ("C", "F"))
-    return [{key: value for key, value in record.items() if not key.endswith("Unit")}], units
+    return [{key: value for key, value in record.items() if not key.endswith("Unit")}], Hints(units)
 
 
-def _telemetry(document: Any, limits: Limits) -> list[Record]:
+def _telemetry(document: Any, **around: str) -> list[Record]:
+    items = [_expect(item, dict, "an object") for item in (document if type(document) is list else [document])]
     return [
-        flatten(item if type(item) is not dict or type(item.get("values")) is dict else _wrapped(item), limits)
-        for item in (document if type(document) is list else [document])
+        around | (item if type(item.get("values")) is dict else {"ts": item.pop("ts", None), "values": item})
+        for item in items
     ]
 
 
-def _wrapped(values: Record) -> Record:
-    return {"ts": values.pop("ts", None), "values": values}
+def _thingsboard(payload: bytes, route: Route, received: int) -> Parsed:
+    return lists.readings(_telemetry(parse_json(payload)), route)
 
 
-def _thingsboard(payload: bytes, source: Source, limits: Limits, received: int) -> Parsed:
-    return _telemetry(parse_json(payload), limits), ()
-
-
-def _thingsboard_gateway(payload: bytes, source: Source, limits: Limits, received: int) -> Parsed:
+def _thingsboard_gateway(payload: bytes, route: Route, received: int) -> Parsed:
     devices = _expect(parse_json(payload), dict, "an object of devices")
-    return [record | {"station": name} for name, sent in devices.items() for record in _telemetry(sent, limits)], ()
+    return lists.readings([item for name, sent in devices.items() for item in _telemetry(sent, station=name)], route)
 
 
-def _table(station: Any, names: list[Any], rows: Iterable[tuple[Any, Any]], limits: Limits) -> list[Record]:
-    """Rows of a time and an array of values, in the order of the names."""
-    keys = [f"values.{_expect(name, str, 'a name for each field')}" for name in names]
+def _table(station: Any, columns: list[Any], rows: Iterable[tuple[Any, Any]], limits: Limits) -> list[Record]:
+    """Rows of a time and an array of values, in the order of the columns' names."""
+    keys = [f"values.{_expect(name, str, 'a name for each field')}" for name in columns]
     records = []
     for time, cells in rows:
         if len(_expect(cells, list, "an array of values")) != len(keys):
@@ -77,58 +76,86 @@ def _table(station: Any, names: list[Any], rows: Iterable[tuple[Any, Any]], limi
     return records
 
 
-def _csijson(payload: bytes, source: Source, limits: Limits, received: int) -> Parsed:
+def _csijson(payload: bytes, route: Route, received: int) -> Parsed:
+    limits = route.limits
     document = _expect(parse_json(payload), dict, "an object with head and data")
     head = _expect(document.get("head"), dict, "an object at head")
     station = flatten(head.get("environment", {}), limits, 3).get("station_name")
     fields = [flatten(field, limits, 4) for field in _expect(head.get("fields"), list, "an array at head.fields")]
     rows = [_expect(row, dict, "objects in data") for row in _expect(document.get("data"), list, "an array at data")]
-    names = [field.get("name") for field in fields]
-    records = _table(station, names, ((row.get("time"), row.get("vals")) for row in rows), limits)
-    return records, tuple((f"values.{field['name']}", field["units"]) for field in fields if field.get("units"))
+    columns = [field.get("name") for field in fields]
+    records = _table(station, columns, ((row.get("time"), row.get("vals")) for row in rows), limits)
+    return records, Hints(tuple((f"values.{field['name']}", field["units"]) for field in fields if field.get("units")))
 
 
-def _campbell_geojson(payload: bytes, source: Source, limits: Limits, received: int) -> Parsed:
+def _campbell_geojson(payload: bytes, route: Route, received: int) -> Parsed:
     feature = _expect(parse_json(payload), dict, "a GeoJSON feature")
     properties = _expect(feature.get("properties", feature.get("Properties")), dict, "an object at properties")
     station = _expect(properties.get("loggerID", ""), str, "text at loggerID")
-    names = _expect(properties.get("observationNames"), list, "an array at observationNames")
+    columns = _expect(properties.get("observationNames"), list, "an array at observationNames")
     observations = _expect(properties.get("observations"), dict, "an object at observations")
-    return _table(station, names, observations.items(), limits), ()
+    return _table(station, columns, observations.items(), route.limits), None
 
 
-def _senml(payload: bytes, source: Source, limits: Limits, received: int) -> Parsed:
-    base: Record = {"bn": "", "bt": 0, "bu": "", "bv": 0}
-    readings: dict[tuple[str, float], Record] = {}
-    units: Record = {}
-    for entry in _expect(parse_json(payload), list, "an array of SenML records"):
+def _senml_name(base: str, name: str) -> tuple[str, str]:
+    """The station and the variable, which may be known by its unit alone."""
+    if base or _DEVICE_URN.fullmatch(name):
+        return (base or name).rstrip(":/.-_"), base and name
+    variable = re.split("[:/]", name)[-1]
+    return name.removesuffix(variable).rstrip(":/.-_"), variable
+
+
+def _senml_entries(pack: Any, limits: Limits) -> Iterator[Record]:
+    """Each with the base fields that are in force."""
+    base: Record = {"bn": "", "bt": 0, "bu": "", "bv": 0, "bs": 0}
+    for entry in _expect(pack, list, "an array of SenML records"):
         entry = flatten(entry, limits, 2)
         if unknown := next((key for key in entry if key.endswith("_")), None):
             raise Unreadable("wrong_shape", f"SenML forbids reading a pack without understanding {quoted(unknown)}")
         base |= {key: entry[key] for key in base if key in entry}
-        if "v" not in entry:
-            continue
-        prefix, name = _expect(base["bn"], str, "text at bn"), _expect(entry.get("n", ""), str, "text at n")
-        unit = entry.get("u", base["bu"])
-        if max(len(prefix), len(name), len(str(unit))) > 2 * limits.name_length:
-            raise Unreadable("bad_name", f"{quoted(prefix + name)} or its unit is longer than limits.name_length")
-        if not (prefix and name):  # One name holds both, and the variable is its last part.
-            name = re.split("[:/]", whole := prefix + name)[-1]
-            prefix = whole.removesuffix(name)
-        seconds = number(base["bt"]) + number(entry.get("t", 0))
+        yield {"n": "", "t": 0, "u": base["bu"]} | base | entry
+
+
+def _senml(payload: bytes, route: Route, received: int) -> Parsed:
+    found: list[tuple[str, str, str, str, Record]] = []
+    kinds: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+    for entry in _senml_entries(parse_json(payload), route.limits):
+        base, name, unit = (
+            shortened(_expect(entry[key], str, f"text at {key}"), route.limits) for key in ("bn", "n", "u")
+        )
+        station, name = _senml_name(base, name)
+        part = "" if names.dismissed(route.source, "bn") else route.within_station(station)
+        station, name = route.station or station, part + (name or unit or "value")
+        for kind in sorted(entry.keys() & {"v", "s"}):
+            found.append((station, name, kind, unit, entry))
+            kinds[station, name, kind].add(unit)
+    readings: dict[tuple[str, float], Record] = {}
+    units: Record = {}
+    for station, name, kind, unit, entry in found:
+        key = f"values.{name}" + f".{unit}" * (len(kinds[station, name, kind]) > 1)
+        key += ".sum" * (kind == "s" and (station, name, "v") in kinds)
+        seconds = number(entry["bt"]) + number(entry["t"])
         # A reading from "now" has no time of its own, so a retained one is known for a repeat.
         time = seconds + received / SECOND if seconds < _SENML_RELATIVE_BELOW else seconds
-        station = prefix.rstrip(":/.-_")
         record = readings.setdefault((station, seconds), {"station": station, "time": time if seconds else None})
-        record[f"values.{name}"] = number(base["bv"]) + number(entry["v"])
-        units[f"values.{name}"] = unit
-        if len(units) > limits.variables:
-            raise Unreadable("too_many_variables", f"more names than limits.variables ({limits.variables})")
-    return list(readings.values()), tuple(units.items())
+        record[key], units[key] = number(entry[f"b{kind}"]) + number(entry[kind]), unit
+        check_size(units, route.limits)
+    return readings.values(), Hints(tuple(units.items()))
 
 
-def _line_protocol(payload: bytes, source: Source, limits: Limits, received: int) -> Parsed:
-    return line_protocol.parse(text_of(payload)), ()
+def _sensorthings(payload: bytes, route: Route, received: int) -> Parsed:
+    """An observation names its datastream only if the subscription expands it. Otherwise the topic does."""
+    sent = flatten(parse_json(payload), route.limits)
+    kind = "MultiDatastream" if "MultiDatastream.@iot.id" in sent else "Datastream"
+    in_topic = _DATASTREAM.search(route.topic)
+    stream = in_topic[0] if in_topic else f"{kind}s({sent[key]})" if (key := f"{kind}.@iot.id") in sent else None
+    if not (name := sent.get(f"{kind}.name") or stream):
+        raise Unreadable("wrong_shape", "neither topic nor observation says which datastream it is of")
+    station = route.station or sent.get(f"{kind}.Thing.name")
+    key = "values" if route.variable else shortened(f"values.{name if station else 'result'}", route.limits)
+    record = {key + at.removeprefix("result"): value for at, value in sent.items() if at.partition(".")[0] == "result"}
+    record |= {"station": station or stream, "time": sent.get("phenomenonTime") or sent.get("resultTime")}
+    return [record], Hints(((key, sent.get("Datastream.unitOfMeasurement.symbol")),))
 
 
 PARSERS: dict[str, Parser] = {
@@ -137,7 +164,8 @@ PARSERS: dict[str, Parser] = {
     "csijson": _csijson,
     "campbell_geojson": _campbell_geojson,
     "senml": _senml,
-    "line_protocol": _line_protocol,
+    "line_protocol": line_protocol.parse,
+    "sensorthings": _sensorthings,
     "tasmota": _tasmota,
     "thingsboard": _thingsboard,
     "thingsboard_gateway": _thingsboard_gateway,

@@ -13,7 +13,7 @@ from kmwatch.intake.messages import Decoder, Message
 from kmwatch.intake.rejections import Unreadable
 
 _KINDS_OF_TOPIC = {"readings", "reading", "telemetry", "data", "up", "state", "value", "values", "json", "senml"}
-_KINDS_OF_TOPIC |= {"sensor", "sensors", "measurements", "status", "events", "event"}
+_KINDS_OF_TOPIC |= {"sensor", "sensors", "measurements", "status", "events", "event", "observations"}
 _UNNAMED = "station-1"
 _TELLTALE_KEYS = {
     "tts": {"end_device_ids"},
@@ -21,10 +21,13 @@ _TELLTALE_KEYS = {
     "csijson": {"head", "data"},
     "campbell_geojson": {"type", "geometry"},
     "thingsboard": {"ts", "values"},
+    "sensorthings": {"phenomenonTime", "result"},
 }
 
 
-def _format(topic: str, payload: bytes) -> str:
+def format_of(topic: str, payload: bytes) -> str:
+    if "spBv1.0" in topic.split("/"):
+        return "sparkplug"
     try:
         document = parse_json(payload)
     except Unreadable:
@@ -44,8 +47,10 @@ def _format(topic: str, payload: bytes) -> str:
 def _reads(source: Source, messages: Sequence[Message], limits: Limits) -> bool:
     batch, rejections = Decoder([source], limits).decode(messages, 0)
     # An uplink that lacks only a payload formatter is the right source's, and its rejection says what is missing.
-    undecoded = source.format in ("tts", "chirpstack") and source.format == _format("", messages[-1][1])
-    return len(batch) > 0 or (undecoded and any(rejection.reason == "no_values" for rejection in rejections))
+    undecoded = source.format in ("tts", "chirpstack") and source.format == format_of("", messages[-1][1])
+    reasons = {rejection.reason for rejection in rejections}
+    unborn = source.format == "sparkplug" and reasons <= {"no_birth"}
+    return len(batch) > 0 or unborn or (undecoded and "no_values" in reasons)
 
 
 def _source(**settings: str) -> Source:
@@ -79,11 +84,15 @@ def guess(samples: Mapping[str, Sequence[Message]], known: Sequence[Source], lim
     found: list[Source] = []
     shapes: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for topic, messages in samples.items():
-        name = _format(topic, messages[-1][1])
+        name = format_of(topic, messages[-1][1])
         taken = {source.topic for source in found}
         ready = (*known, *found, *(source for source in _presets(name) if source.topic not in taken))
         if source := next((each for each in ready if each.match(topic) and _reads(each, messages, limits)), None):
             found += [source] if source not in found else []
+        elif name == "sparkplug":
+            found.append(_source(format=name, topic=topic.partition("spBv1.0")[0] + "spBv1.0/#"))
+        elif name == "sensorthings" and _reads(own := _source(format=name, topic=topic), messages, limits):
+            found.append(own)
         elif "$" not in topic and _reads(_source(format=name, topic="#", station="any"), messages, limits):
             levels = topic.split("/")
             kinds = [level if level.lower() in _KINDS_OF_TOPIC else "" for level in levels]
@@ -91,6 +100,7 @@ def guess(samples: Mapping[str, Sequence[Message]], known: Sequence[Source], lim
     for (name, *_), topics in shapes.items():
         messages = [message for topic in topics for message in samples[topic]]
         found.append(_generalise(name, [topic.split("/") for topic in topics], messages, limits))
+    found = [*{source.topic: source for source in reversed(found)}.values()][::-1]
     return sorted(found, key=lambda source: (source.filter.endswith("#"), source.filter.count("+")))
 
 

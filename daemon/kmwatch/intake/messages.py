@@ -1,40 +1,30 @@
 """MQTT messages, to a batch of readings. No bytes make it raise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import tzinfo
-from itertools import chain
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from itertools import chain, compress
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
 from kmwatch.config.limits import Limits
 from kmwatch.config.sources import BARE_FORMATS, Source
-from kmwatch.inputs import Batch, Series
+from kmwatch.inputs import OFFLINE, Batch, Lapse, Series
 from kmwatch.intake.cache import Cache
-from kmwatch.intake.documents import check_width, text_of
+from kmwatch.intake.documents import text_of
 from kmwatch.intake.formats import PARSERS, Parser
 from kmwatch.intake.names import is_usable
-from kmwatch.intake.plans import Plan, make_plan
+from kmwatch.intake.plans import Hints, Plan, Route, bad_name, make_plan
 from kmwatch.intake.rejections import REASONS, Rejection, Unreadable, quoted
-from kmwatch.intake.stamps import parse_time, with_date
+from kmwatch.intake.sparkplug.sessions import Sessions
+from kmwatch.intake.stamps import parse_time, stamp_of
 from kmwatch.intake.values import is_value, mask, missing_codes, number
 
 __all__ = ["REASONS", "Decoder", "Message", "Rejection"]
 
 Message = tuple[bytes, bytes, bool, int]
 """Topic, payload, whether it was retained, and when it was received."""
-
-
-class _Route(NamedTuple):
-    """What a topic says of its messages."""
-
-    source_number: int
-    source: Source
-    parse: Parser
-    zone: tzinfo
-    station: str
-    variable: str
 
 
 @dataclass(slots=True)
@@ -45,25 +35,42 @@ class _Rows:
     rows: list[tuple[int, int, int, int, Sequence[Any]]] = field(default_factory=list)
     """Message, source, series, time and cells."""
     rejections: dict[int, Rejection] = field(default_factory=dict)
+    deaths: list[tuple[int, str, str]] = field(default_factory=list)
 
     def reject(self, place: int, fault: Unreadable) -> None:
         self.rejections.setdefault(place, Rejection(place, fault.reason, str(fault)))
+
+    def put_in_order(self, start: int, counts: dict[int, float]) -> None:
+        """Each station's rows from `start` on, oldest first. `counts` since power-on order those with no time."""
+        ranks = {count: rank for rank, count in enumerate(sorted(set(counts.values()), reverse=True))}
+        for row, count in counts.items():
+            place, source, slot, time, cells = self.rows[row]
+            self.rows[row] = place, source, slot, time - ranks[count], cells
+        rows = sorted(self.rows[start:], key=itemgetter(3))
+        if len(stations := dict.fromkeys(self.series[row[2]].station for row in self.rows[start:])) > 1:
+            first = {station: rank for rank, station in enumerate(stations)}
+            rows.sort(key=lambda row: first[self.series[row[2]].station])
+        self.rows[start:] = rows
 
 
 class Decoder:
     """A message belongs to the first source whose topic matches. It has at most one rejection, which may be of a part:
     a bad reading does not cost a message its others."""
 
-    def __init__(self, sources: Sequence[Source], limits: Limits) -> None:
+    def __init__(self, sources: Sequence[Source], limits: Limits, sessions: Sessions | None = None) -> None:
         self.filters = {
             source.filter: max(other.qos for other in sources if other.filter == source.filter) for source in sources
         }
         """The MQTT filters to subscribe to, each with its QoS."""
         self.left_out: dict[str, str] = {}
         """The first hundred or so fields that did not become variables, and what each is."""
+        self.places: Sequence[int] = ()
+        """For each row of the latest batch, its message's place."""
+        self.sessions = sessions or Sessions()
         self._sources, self._limits = tuple(sources), limits
+        self._parsers = [PARSERS.get(source.format) or self.sessions.parser() for source in sources]
         self._codes = [missing_codes(source) for source in sources]
-        self._routes: Cache[bytes, _Route | None] = Cache(self._route, len)
+        self._routes: Cache[bytes, tuple[int, Parser, Route] | None] = Cache(self._route, lambda topic: 2 * len(topic))
         self._series: Cache[tuple[Plan, str, bool], Series] = Cache(self._name_series, lambda key: len(key[1]))
         # A series keeps its plan alive, so the two are forgotten together.
         self._plans: Cache[tuple[Any, ...], Plan] = Cache(self._plan, lambda key: 10 * len(repr(key)), self._series)
@@ -76,60 +83,105 @@ class Decoder:
             except Unreadable as fault:
                 found.reject(place, fault)
         batch = self._assemble(found, arrival, listened)
+        if found.rejections or found.deaths:
+            batch = replace(batch, lapses=self._lapses(messages, found, batch))
         return batch, sorted(found.rejections.values())
 
     def _read(self, place: int, message: Message, found: _Rows) -> None:
         topic, payload, retained, received = message
-        route = self._routes[topic]
-        if route is None:
+        if (known := self._routes[topic]) is None:
             return
         if not payload:
             raise Unreadable("empty", "the payload is empty")
         if len(payload) > self._limits.payload_bytes:
             raise Unreadable("too_large", f"{len(payload)} bytes; limits.payload_bytes is {self._limits.payload_bytes}")
-        source_number, source, parse, zone, named_station, variable = route
-        records, units = parse(payload, source, self._limits, received)
+        source_number, parse, route = known
+        if (parsed := parse(payload, route, received)) is None:
+            found.deaths += [(place, station, OFFLINE) for station in self.sessions.deaths]
+            self.sessions.deaths.clear()
+            return
+        records, hints = parsed
+        rows, counts, latest, in_order = found.rows, {}, None, True
+        start = len(rows)
         for record in records:
             try:
-                plan = self._plans[source_number, variable, units, tuple(record)]
-                if plan.bad_name:
-                    found.reject(place, self._bad_name(plan.bad_name))
+                plan = self._plans[source_number, route.variable, hints, tuple(record)]
+                if plan.fault:
+                    found.reject(place, plan.fault)
                 if not (cells := plan.cells(record)):
                     continue
-                stamp = record.get(plan.time_key)
-                if plan.date_key:
-                    stamp = with_date(stamp, record[plan.date_key])
-                time = received if stamp is None else parse_time(stamp, zone, received)
-                station = named_station or _station(record.get(plan.station_key))
-                if (slot := found.slots.get(owner := (plan, station, retained and stamp is None))) is None:
+                stamp = stamp_of(record, plan.timing) if plan.timing else record.get(plan.time_key)
+                time = None if stamp is None else parse_time(stamp, plan.zone, received, plan.date_order)
+                station = route.station or _station(record.get(plan.station_key))
+                if (slot := found.slots.get(owner := (plan, station, retained and time is None))) is None:
                     found.series.append(self._series[owner])
                     slot = found.slots[owner] = len(found.slots)
-                found.rows.append((place, source_number, slot, time, cells))
             except Unreadable as fault:
                 found.reject(place, fault)
+                continue
+            if time is None:
+                time = received
+                if stamp is not None:
+                    counts[len(rows)] = np.nan_to_num(number(stamp)).item()
+                    self.left_out[route.source.time_path or "time"] = (
+                        "a count since power-on, so such readings take their time of arrival"
+                    )
+            if latest is not None and time < latest:
+                in_order = False
+            rows.append((place, source_number, slot, latest := time, cells))
+        if latest is None:
+            where = (
+                f"at {path}" if (path := route.source.values_path) else "but a time, a station, counters, ids or flags"
+            )
+            raise Unreadable("no_values", f"the message has no fields {where}")
+        if counts or not in_order:
+            found.put_in_order(start, counts)
 
     def _assemble(self, found: _Rows, arrival: int, listened: int) -> Batch:
-        places, sources, slots, times, cells = zip(*found.rows, strict=True) if found.rows else ((),) * 5
-        series, index = found.series, np.fromiter(slots, np.int32)
-        widths = np.array([len(each.variables) for each in series], np.intp)
+        self.places, sources, slots, times, cells = zip(*found.rows, strict=True) if found.rows else ((),) * 5
+        series, index, time = found.series, np.fromiter(slots, np.int32), np.fromiter(times, np.int64)
+        widths = np.array([len(each.variables) for each in series], np.intp)[index]
+        sent = list(chain.from_iterable(cells))
+        numbers, source_of_cell = np.empty(len(sent)), np.fromiter(sources, np.intp).repeat(widths)
+        blank = np.zeros(len(sent), np.bool_)
+        for source in (used := set(sources)):
+            own, comma = source_of_cell == source, self._sources[source].decimal_comma
+            its = sent if len(used) == 1 else compress(sent, own.tolist())
+            read = np.array([cell if type(cell) is float else number(cell, comma) for cell in its], np.float64)
+            blank[own] = np.isnan(read)
+            numbers[own] = mask(read, time.repeat(widths)[own], self._codes[source])
         values = np.full((len(index), widths.max(initial=0)), np.nan)
-        numbers = [cell if type(cell) is float else number(cell) for cell in chain.from_iterable(cells)]
-        values[np.arange(values.shape[1]) < widths[index, None]] = np.fromiter(numbers, np.float64, len(numbers))
-        wordy = [
-            row
-            for row in np.flatnonzero(np.isnan(values).all(axis=1)).tolist()
-            if not any(is_value(cell, self._sources[sources[row]]) for cell in cells[row])
-        ]
-        source_of_row = np.fromiter(sources, np.intp)
-        for source in set(sources):
-            rows = source_of_row == source
-            values[rows] = mask(values[rows], self._codes[source])
-        batch = Batch(series, index, np.fromiter(times, np.int64), values, arrival, listened)
+        values[np.arange(values.shape[1]) < widths[:, None]] = numbers
+        batch = Batch(series, index, time, values, arrival, listened)
+        empty = np.logical_and.reduceat(blank, widths.cumsum() - widths).nonzero()[0].tolist() if blank.any() else []
+        wordy = [row for row in empty if not any(is_value(cell, self._sources[sources[row]]) for cell in cells[row])]
         for row in wordy:
-            found.reject(places[row], Unreadable("not_a_number", f"no value is a number: {quoted(cells[row])}"))
-        return _without(batch, wordy) if wordy else batch
+            found.reject(self.places[row], Unreadable("not_a_number", f"no value is a number: {quoted(cells[row])}"))
+        if not wordy:
+            return batch
+        self.places = np.delete(self.places, wordy).tolist()
+        kept = batch.take(np.delete(np.arange(len(batch)), wordy))
+        slots_kept, renumbered = np.unique(kept.index, return_inverse=True)
+        return replace(kept, series=[series[slot] for slot in slots_kept], index=renumbered.astype(np.int32))
 
-    def _route(self, raw_topic: bytes) -> _Route | None:
+    def _lapses(self, messages: Sequence[Message], found: _Rows, batch: Batch) -> tuple[Lapse, ...]:
+        """The deaths and the wholly rejected messages that came after each station's last reading."""
+        last = {
+            batch.series[slot].station: place for slot, place in zip(batch.index.tolist(), self.places, strict=True)
+        }
+        refused = [
+            (place, known[2].station, reason)
+            for place, reason, _ in found.rejections.values()
+            if reason != "empty" and (known := self._routes.get(messages[place][0]))
+        ]
+        lapses: dict[str, Lapse] = {}
+        for place, station, reason in sorted(refused + found.deaths):
+            if place > last.get(station, -1) and is_usable(station, self._limits.name_length):
+                earlier = lapses.get(station, Lapse(station, reason, 0))
+                lapses[station] = Lapse(station, OFFLINE if earlier.reason == OFFLINE else reason, earlier.messages + 1)
+        return tuple(lapses.values())
+
+    def _route(self, raw_topic: bytes) -> tuple[int, Parser, Route] | None:
         """None for a topic that is known to hold no reading."""
         topic = text_of(raw_topic)
         for source_number, source in enumerate(self._sources):
@@ -139,18 +191,17 @@ class Decoder:
             if source.format in BARE_FORMATS:
                 variable = variable or topic.rpartition("/")[2]
                 # Homie describes a device under levels that start with $.
-                if "/$" in topic or self._plans[source_number, variable, (), ("value",)].left_out:
+                if "/$" in topic or self._plans[source_number, variable, None, ("value",)].left_out:
                     return None
             elif source.station_path:
                 station = ""
-            parse = PARSERS[source.format]
-            return _Route(source_number, source, parse, source.zone, source.station or station, variable)
+            route = Route(source, self._limits, topic, source.station or station, variable)
+            return source_number, self._parsers[source_number], route
         raise Unreadable("unknown_topic", "no source has this topic")
 
     def _plan(self, key: tuple[Any, ...]) -> Plan:
-        source_number, variable, units, keys = key
-        check_width(dict.fromkeys(keys), self._limits)
-        plan = make_plan(self._sources[source_number], self._limits, variable, dict(units), keys)
+        source_number, variable, hints, keys = key
+        plan = make_plan(self._sources[source_number], self._limits, variable, hints or Hints(), keys)
         if len(self.left_out) < 100:
             self.left_out |= plan.left_out
         return plan
@@ -158,21 +209,11 @@ class Decoder:
     def _name_series(self, key: tuple[Plan, str, bool]) -> Series:
         plan, station, stale = key
         if not is_usable(station, self._limits.name_length):
-            raise self._bad_name(quoted(station))
+            raise bad_name(station, self._limits)
         return plan.series._replace(station=station, stale=stale)
-
-    def _bad_name(self, name: str) -> Unreadable:
-        return Unreadable("bad_name", f"{name} is not text of 1 to {self._limits.name_length} characters")
 
 
 def _station(name: object) -> str:
     if type(name) not in (str, int) or name == "":
         raise Unreadable("no_station", "neither topic nor message names a station; set station_path or station")
     return str(name)
-
-
-def _without(batch: Batch, rows: list[int]) -> Batch:
-    kept = batch.take(np.delete(np.arange(len(batch)), rows))
-    used, index = np.unique(kept.index, return_inverse=True)
-    series = [batch.series[slot] for slot in used]
-    return Batch(series, index.astype(np.int32), kept.time, kept.values, kept.arrival, kept.listened)

@@ -8,44 +8,83 @@ from typing import NamedTuple
 from kmwatch.config.sources import Source
 from kmwatch.inputs import Series
 
-# Both lists are in order of preference, and are compared without case or punctuation.
-TIME_NAMES = (
-    *("time", "timestamp", "ts", "datetime", "timeutc", "timestamputc", "datetimeutc", "utc", "epoch", "unixtime"),
-    *("timems", "timestampms", "measuredat", "observedat", "recordedat", "sampletime", "createdat", "receivedat"),
-    "date",
+
+def _names(text: str) -> list[str]:
+    """In order of preference. They are compared without case or punctuation."""
+    return text.split()
+
+
+TIME_NAMES = _names(
+    "time timestamp ts datetime timeutc timestamputc datetimeutc utctime utc epoch unixtime unixtimestamp timeepoch "
+    "epochms timems timestampms phenomenontime measuredat observedat recordedat sampletime localtime timelocal "
+    "createdat receivedat date"
 )
-STATION_NAMES = (
-    *("station", "stationid", "stationname", "stationcode", "stationno", "stn", "siteno", "site", "siteid"),
-    *("sitename", "sitecode", "buoy", "buoyid", "platformnumber", "monitoringlocationid"),
-    *("monitoringlocationidentifier", "deviceid", "device", "devicename", "deveui", "nodeid", "locationid", "host"),
+STATION_NAMES = _names(
+    "station stationid stationname stationcode stationno stn siteno site siteid sitename sitecode buoy buoyid "
+    "platformnumber monitoringlocationid monitoringlocationidentifier deviceid device devicename deveui nodeid "
+    "locationid host"
 )
-LONG_FORM_NAMES = ("parameter", "variable", "characteristicname", "parametername", "measurement", "field")
-"""Beside a `value`, such a field says which variable that is."""
-IGNORED = "ignored by the configuration"
+HOUR_NAMES = ("hour", "hh", "hr")
+CLOCK_NAMES = ("time", "hhmm", "hora", "zeit", "uhrzeit", "heure", "sampletime", *HOUR_NAMES)
+_PARTS = ("year yyyy yy yr", "month mm mo mon", "day dd dy", "hour hh hr", "minute mm min mn", "second ss sec")
+_ZONE_NAME = re.compile(r"tz(cd|name)?|.*(timezone(code|name|id)?|(utc|gmt|tz|timezone)offset(hours|h|s)?)")
+# In long form, a label says which variable a value is, and a probe's name tells two of one variable apart.
+_VALUE_NAMES = [
+    "value",
+    "v",
+    "val",
+    "result",
+    "resultmeasurevalue",
+    "resultmeasure",
+    "measurementvalue",
+    "datavalue",
+    "reading",
+    "valor",
+    "wert",
+]
+_LABEL_NAMES = _names(
+    "parameter parametercode parametercd parmcd param variable variablecode variablename characteristicname "
+    "resultcharacteristic parametername determinand determinandlabel analyte observedproperty measure measurementid "
+    "field measurement metric tagname tag entityid timeseriesid tsname parameterid variableid key name type"
+)
+_PROBE_NAMES = _names("sensor sensorid sensorname probe probeid channel channelid")
+_UNIT_NAMES = _names("unit units u uom unitofmeasure unitcode unitname resultmeasuremeasureunitcode determinandunit")
+POSITION = "\x1f"
+"""In a field's key, this comes before a place in a list."""
+IGNORED, UNNAMED = "ignored by the configuration", "only a place in a list"
 
 # Whole names and last words only: `particle_count`, `heat_index`, `NO` and `Cd` are measurements.
 _WHOLE_NAMES = {
-    "a counter": "record recno recnbr recordnumber row rownumber index unnamed0 seq seqno sequence counter fcnt "
-    "framecount packetcount messagecount msgcount bootcount uptime millis cyclenumber",
-    "an id": "serial serialno serialnumber version firmware imei mac",
+    "a counter": "record recno recnbr recordnumber row rownumber index indexlevel0 unnamed0 seq seqno sequence fcnt "
+    "framecount packetcount messagecount msgcount bootcount millis cyclenumber scan",
+    "an id": "serial serialno serialnumber version firmware imei mac pin",
     "a radio figure": "fport spreadingfactor datarate linkquality wifisignal wifisignaldb",
-    "a flag": "status quality qualitycode errorcode anomaly isanomaly",
-    "part of the time": "year month day hour minute second doy timezone utcoffset timefractsec " + " ".join(TIME_NAMES),
+    "a flag": "q qcode anomaly isanomaly completeness",
+    "part of the time": "year month day hour minute second doy dayofyear yearday week timefractsec datenum mjd jd "
+    "decimalyear decimalday elapsedtime resulttime validtime exceltime ymd " + " ".join(TIME_NAMES),
     "a station's name": " ".join(STATION_NAMES),
 }
 _LAST_WORDS = {
     "a counter": "counter uptime",
-    "an id": "id identifier uuid eui",
+    "an id": "id identifier uuid eui code",
+    "a secret": "password passwd passcode secret token key apikey",
     "a radio figure": "rssi snr lqi rsrp rsrq",
-    "a flag": "flag flags qc qf qaqc qual qualifier label",
-    "part of the time": "date timestamp",
+    "a flag": "qual label quality status grade valid validity",
+    "part of the time": "date",
 }
-_KIND_OF_NAME = {name: kind for kind, names in _WHOLE_NAMES.items() for name in names.split()}
-_KIND_OF_LAST_WORD = {word: kind for kind, words in _LAST_WORDS.items() for word in words.split()}
+_ANY_WORDS = {
+    "a flag": "flag flags qc qa qf qaqc qartod qualifier qualifiers approval",
+    "part of the time": "timestamp datetime epoch unix julian",
+}
+_KINDS = [
+    {name: kind for kind, names in table.items() for name in names.split()}
+    for table in (_WHOLE_NAMES, _LAST_WORDS, _ANY_WORDS)
+]
 _LONGEST_UNIT = 40
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 _DIRECTION = re.compile(r"\b(direction|heading|bearing|azimuth|wdir|mwd|(wind|wave|current|curr|swell) ?dir)\b")
-_REPEAT = re.compile(r"(?<=.) #\d+$")  # The file reader's mark on a column whose name is taken.
+_REMARK = re.compile(r"(?<=.) (#\d+|\([^()]*\))$")  # The file reader's mark on a name that is taken, or a unit.
+_FLAG_OF = re.compile(r"[FfQq]_(.+)|(.+)_(?:cd|[qQ])")
 _SPREAD = re.compile(r"\b(sd|std|stdev|sigma|spread|deviation)\b")
 
 
@@ -62,9 +101,14 @@ def usual(fields: Iterable[str], names: Sequence[str]) -> str | None:
     ranked = [
         (field.count("."), names.index(name), field)
         for field in fields
-        if (name := plain(field.rpartition(".")[2])) in names and field != "Ts"
+        if (name := plain(field.rpartition(".")[2])) in names and field != "Ts" and POSITION not in field
     ]
     return min(ranked)[2] if ranked else None
+
+
+def last_level(label: str) -> str:
+    """Agencies name a series by its address."""
+    return label.rstrip("/").rpartition("/")[2] if label.startswith(("http://", "https://")) else label.strip()
 
 
 def is_usable(name: str, longest: int) -> bool:
@@ -72,24 +116,67 @@ def is_usable(name: str, longest: int) -> bool:
     return 0 < len(name) <= longest and not re.search("[\0\ud800-\udfff]", name)
 
 
-def _bookkeeping(name: str, others: set[str]) -> str | None:
+class Timing(NamedTuple):
+    parts: tuple[str, ...]
+    """The time; or a date and a clock; or year, month, day and so on."""
+    zone: str | None
+    twins: tuple[str, ...]
+    """Fields that may give the same time in UTC."""
+
+
+def timing(fields: Sequence[str], time: str | None) -> Timing:
+    """The fields that go with a time, or make one up."""
+    parent = (time or "").rpartition(".")[0]
+    beside = [field for field in fields if field != time and field.rpartition(".")[0] in (parent, "")]
+    parts: list[str] = []
+    while len(parts) < 6 and (part := usual(set(beside) - set(parts), _PARTS[len(parts)].split())):
+        parts.append(part)
+    if time and plain(time) == "date":
+        parts = [time, *filter(None, [usual(beside, CLOCK_NAMES)])]
+    elif time or len(parts) < 3:
+        parts = [*filter(None, [time and usual(beside, ["date"]), time])]
+    twins = (field for field in beside if {"epoch", "unix", "unixtime", "utc", "timestamp", "ts"} & {*words(field)})
+    zone = next((field for field in beside if _ZONE_NAME.fullmatch(plain(field))), None)
+    return Timing(tuple(parts), zone, tuple(field for field in twins if field != zone))
+
+
+class LongForm(NamedTuple):
+    value: str | None
+    labels: tuple[str, ...]
+    unit: str | None
+    id: str | None
+
+
+def long_form(fields: Sequence[str]) -> LongForm:
+    value = usual([field for field in fields if "." not in field and field != "V"], _VALUE_NAMES)
+    labels = tuple(filter(None, (usual(fields, _PROBE_NAMES), usual(fields, _LABEL_NAMES))))
+    return LongForm(value, labels, usual(fields, _UNIT_NAMES), usual(fields, ["id"]))
+
+
+def bookkeeping(name: str, others: Iterable[str] = ()) -> str | None:
     """What a field is, if its name shows that it is no measurement."""
-    name = _REPEAT.sub("", name)
-    parts = words(name)
-    if name in ("TS", "Ts"):  # Total solids, or a surface's temperature.
+    if POSITION in name:
+        return UNNAMED
+    if name in ("TS", "Ts", "Q") or plain(name).endswith("waterquality"):  # Solids, a surface's temperature, flow.
         return None
-    if not parts:
+    if not (parts := words(name := _REMARK.sub("", name))):
         return "a counter" if name == "#" else None
-    if parts[0] in ("flag", "qc", "qf"):
+    if (flagged := _FLAG_OF.fullmatch(name)) and (flagged[1] or flagged[2]) in others:
         return "a flag"
-    if parts[-1] == "time" and "".join(parts[:-1]) + "date" in others:
+    whole, leaf = "".join(parts), plain(name.rpartition(".")[2])
+    if _ZONE_NAME.fullmatch(leaf) or (parts[-1] == "time" and whole[:-4] + "date" in map(plain, others)):
         return "part of the time"
-    leaf = plain(name.rpartition(".")[2])
-    return _KIND_OF_NAME.get("".join(parts)) or _KIND_OF_NAME.get(leaf) or _KIND_OF_LAST_WORD.get(parts[-1])
+    anywhere = next(filter(None, map(_KINDS[2].get, parts)), None)
+    return _KINDS[0].get(whole) or _KINDS[0].get(leaf) or anywhere or _KINDS[1].get(parts[-1])
 
 
 def _listed(patterns: Sequence[str], *names: str) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+
+def dismissed(source: Source, field: str) -> bool:
+    """Whether the user says that a label or a zone is to play no part. `*` only clears the way for `keep`."""
+    return bool(source.ignore) and _listed([pattern for pattern in source.ignore if pattern != "*"], field)
 
 
 def _unit(sent: object) -> str:
@@ -112,18 +199,19 @@ class Choice(NamedTuple):
 
 def choose(fields: Sequence[str], units: Mapping[str, object], source: Source) -> Choice:
     """Decide from names alone which fields are variables, so that no later value changes an earlier reading."""
-    others = set(map(plain, fields))
+    others = set(fields)
     chosen: dict[str, str] = {}
     left_out: dict[str, str] = {}
     for field in fields:
-        name = source.rename.get(field, field)
-        kept = _listed(source.keep, field, name) or source.depth in (field, name)
-        if not kept and _listed(source.ignore, field, name):
-            left_out[field] = IGNORED
-        elif not kept and field not in source.rename and (kind := _bookkeeping(field, others)):
-            left_out[field] = kind
+        sent = field.replace(POSITION, "")
+        name = source.rename.get(sent, sent)
+        kept = _listed(source.keep, sent, name) or source.depth in (sent, name)
+        if not kept and _listed(source.ignore, sent, name):
+            left_out[sent] = IGNORED
+        elif not kept and sent not in source.rename and (kind := bookkeeping(field, others)):
+            left_out[sent] = kind
         elif name in chosen:
-            left_out[field] = f"a second {name!r}"
+            left_out[sent] = f"a second {name!r}"
         else:
             chosen[name] = field
     labels = {

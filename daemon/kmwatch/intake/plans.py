@@ -1,34 +1,71 @@
-"""Which of a record's fields are its station, time and variables. Worked out once for each set of keys."""
+"""What a topic says of its messages, and a record's keys of its fields. Each is worked out once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from kmwatch.config.limits import Limits
-from kmwatch.config.sources import Source
+from kmwatch.config.sources import DateOrder, Source
 from kmwatch.inputs import Series
-from kmwatch.intake.documents import Record
-from kmwatch.intake.names import LONG_FORM_NAMES, STATION_NAMES, TIME_NAMES, choose, is_usable, plain, usual
+from kmwatch.intake import names
+from kmwatch.intake.documents import Record, check_size
 from kmwatch.intake.rejections import Unreadable, quoted
-from kmwatch.times import micros
+from kmwatch.intake.stamps import zones_in
+from kmwatch.times import SECOND, micros
 
 _ABSENT = "\0"
 
 
+@dataclass(frozen=True, slots=True)
+class Route:
+    source: Source
+    limits: Limits
+    topic: str = ""
+    station: str = ""
+    """Unless the message is to name it."""
+    variable: str = ""
+
+    def within_station(self, owner: str) -> str:
+        """Where the route names the station, what is left of a message's own name for it tells its parts apart."""
+        if not self.station:
+            return ""
+        before, found, after = owner.partition(self.station)
+        whole = found and not (before[-1:].isalnum() or after[:1].isalnum())
+        return rest + "." if (rest := (after if whole else owner).strip(":/.-_")) else ""
+
+
+class Hints(NamedTuple):
+    """What a message says of its fields, by their keys."""
+
+    units: tuple[tuple[str, Any], ...] = ()
+    by_exception: tuple[str, ...] = ()
+    partial: bool = False
+    """It holds one variable, and others come in messages of their own."""
+
+
+Parsed = tuple[Iterable[Record], Hints | None]
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Plan:
-    source: Source
     station_key: str
     time_key: str
-    date_key: str | None
-    """A field beside the time, which may then be only a clock."""
+    timing: names.Timing | None
+    """If there is more to the time than the value under `time_key`."""
+    zone: tzinfo
+    date_order: DateOrder | None
     cells: Callable[[Record], Sequence[Any]]
     series: Series
     """With no station yet."""
     left_out: dict[str, str]
-    bad_name: str | None
-    """A field that cannot be a variable's name. It costs the reading only that field."""
+    fault: Unreadable | None
+    """A bad name, which costs the reading only that field, or too many variables, which leaves it no cells."""
+
+
+def bad_name(name: str, limits: Limits) -> Unreadable:
+    return Unreadable("bad_name", f"{quoted(name)} is not text of 1 to {limits.name_length} characters")
 
 
 def _name(key: str, path: str | None, variable: str) -> str | None:
@@ -41,38 +78,41 @@ def _name(key: str, path: str | None, variable: str) -> str | None:
     return variable if name in ("value", path) else f"{variable}.{name}"
 
 
-def make_plan(source: Source, limits: Limits, variable: str, units: dict[str, Any], keys: Sequence[str]) -> Plan:
+def make_plan(source: Source, limits: Limits, variable: str, hints: Hints, keys: Sequence[str]) -> Plan:
+    check_size(dict.fromkeys(keys), limits)
+    at_path = {key.replace(names.POSITION, ""): key for key in keys}
     unclaimed = [key for key in keys if key not in source.keep and key not in source.rename]
-    time_key = source.time_path or usual(unclaimed, TIME_NAMES) or _ABSENT
-    station_key = source.station_path or usual(unclaimed, STATION_NAMES) or _ABSENT
+    time_key = at_path.get(source.time_path) if source.time_path else names.usual(unclaimed, names.TIME_NAMES)
+    station_key = (
+        at_path.get(source.station_path) if source.station_path else names.usual(unclaimed, names.STATION_NAMES)
+    )
+    timing = names.timing([key for key in unclaimed if not names.dismissed(source, key)], time_key)
     named = {
         name: key
         for key in keys
-        if key not in (time_key, station_key) and (name := _name(key, source.values_path, variable)) is not None
+        if key not in (*timing.parts, station_key) and (name := _name(key, source.values_path, variable)) is not None
     }
-    if not named:
-        where = f"at {source.values_path}" if source.values_path else "but a time or a station"
-        raise Unreadable("no_values", f"the reading has no fields {where}")
-    usable = [name for name in named if is_usable(source.rename.get(name, name), limits.name_length)]
-    labels = {name: units.get(named[name]) for name in usable}
-    fields, series, left_out = choose(usable, labels, source)
-    if len(fields) > limits.variables:
-        raise Unreadable("too_many_variables", f"{len(fields)} variables; limits.variables is {limits.variables}")
-    if not variable and "value" in map(plain, fields) and (label := usual(fields, (*LONG_FORM_NAMES, "name", "type"))):
-        raise Unreadable(
-            "wrong_shape",
-            f"{quoted(label)} may say which variable the value is. Send each under its own key, or put {{variable}} "
-            "in the topic; if it does not, list it in `ignore`",
-        )
-    chosen = [named[field] for field in fields]
+    usable = [name for name in named if names.is_usable(source.rename.get(name, name), limits.name_length)]
+    units = dict(hints.units)
+    fields, series, left_out = names.choose(usable, {name: units.get(named[name]) for name in usable}, source)
+    chosen, steady = [named[field] for field in fields], set(hints.by_exception)
+    fault = bad_name(min(unusable), limits) if (unusable := named.keys() - usable) else None
+    if len(chosen) > limits.variables:
+        detail = f"{len(chosen)} variables; limits.variables is {limits.variables}, and `keep` can pick a few"
+        chosen, fault = [], Unreadable("too_many_variables", detail)
+    simple = len(timing.parts) < 2 and not (time_key and (timing.zone or timing.twins))
     return Plan(
-        source,
-        station_key,
-        time_key,
-        usual([key for key in unclaimed if key != time_key], ("date",)),
+        station_key or _ABSENT,
+        time_key or _ABSENT,
+        None if simple else timing,
+        next(iter(zones_in(time_key or "")), source.zone),
+        source.date_order,
         # itemgetter gives a tuple only for two keys or more.
         itemgetter(*chosen) if len(chosen) > 1 else lambda record: [record[key] for key in chosen],
-        series._replace(join=micros(source.join) if source.join else 0),
+        series._replace(
+            join=micros(source.join) if source.join else 10 * SECOND * hints.partial,
+            by_exception=tuple(name for name, key in zip(series.variables, chosen, strict=False) if key in steady),
+        ),
         left_out,
-        min(map(quoted, named.keys() - usable), default=None),
+        fault,
     )

@@ -14,6 +14,7 @@ Reason = Literal[
     "not_a_number",
     "no_values",
     "no_station",
+    "no_birth",
     "bad_time",
     "bad_name",
     "too_many_variables",

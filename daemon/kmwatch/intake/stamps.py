@@ -1,61 +1,198 @@
-"""The time that a message gives: ISO 8601, or a count since 1970."""
+"""Times as messages and files write them. Text is a date and then a clock, and each is read by itself."""
 
+import calendar
 import re
-from datetime import UTC, datetime, tzinfo
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
+from typing import Any
 
+from kmwatch.config.sources import DateOrder, parse_zone
+from kmwatch.intake.names import HOUR_NAMES, Timing, plain
 from kmwatch.intake.rejections import Unreadable, quoted
-from kmwatch.times import micros
+from kmwatch.times import DAY, HOUR, MINUTE, SECOND, micros
 
-EARLIEST = micros(datetime(1000, 1, 1, tzinfo=UTC))
-LATEST = micros(datetime(9000, 1, 1, tzinfo=UTC))
-_BASIC_DATE = re.compile(r"20\d{6}")
-_CLOCK = re.compile(r"\s*(\d\d?)(:\d\d.*)")
+EARLIEST, LATEST, YEAR_2000 = (micros(datetime(year, 1, 1, tzinfo=UTC)) for year in (1000, 9000, 2000))
+UNSET_CLOCK = 365 * DAY
+"""A clock that was never set counts from 1970."""
+
+# Abbreviations that other regions share (CST, PST, AST) are read as the US agencies and loggers mean them.
+_ZONE_HOURS = {
+    **{"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9},
+    **{"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "AST": -4, "ADT": -3, "EST": -5, "EDT": -4, "CST": -6},
+    **{"CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10, "BST": 1},
+    **{"MEZ": 1, "MESZ": 2, "SAST": 2, "AWST": 8, "KST": 9, "ACST": 9.5, "ACDT": 10.5, "MSK": 3, "HKT": 8, "SGT": 8},
+}
+_PLACE = r"(?:A(?:frica|merica|sia|tlantic|ustralia|ntarctica|rctic)|Europe|Indian|Pacific|Etc|US|Canada)/[\w/+-]+"
+ZONE = rf"(?:UTC|GMT)? ?[+-][01]?\d(?::?[0-5]\d)?|{_PLACE}|{'|'.join(_ZONE_HOURS)}"
+_ZONE_IN_NAME = re.compile(rf"(?<![A-Za-z])(?=[A-Z][A-Za-z/]{{2}}|[+-]\d\d:)({ZONE})(?![A-Za-z])")
+
+_MONTHS = {name.lower(): n for names in (calendar.month_name, calendar.month_abbr) for n, name in enumerate(names) if n}
+_PART = rf"({'|'.join(_MONTHS)}|[0-9]{{4}}|[0-9][0-9]?)(?:st|nd|rd|th)?"
+DATE = (
+    r"(?i)^(?:((?:19|20)[0-9][0-9])([01][0-9])([0-3][0-9])|(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"{_PART}(?:[-/年]|\.? |\.){_PART}(?:[-/月]|[.,]? |\.)([0-9]{{4}}|[0-9][0-9]?)日?)"
+)
+"""The date at the start of a time. Python and polars both read this pattern."""
+_DATE = re.compile(DATE)
+_CLOCK = re.compile(
+    r"(?:(?:(?:[T_]|,? +(?:at )?)(\d\d?)[:.h]?|(\d\d)(?=\d\d))(?:([0-5]\d)(?:[:.]?([0-5]\d)(?:[.,](\d+))?)?)?"
+    rf"(?: ?([ap])\.?m\.?)?)? *({ZONE})?(?:\[{_PLACE}\])?",
+    re.IGNORECASE | re.ASCII,
+)
+_COUNT = re.compile(r"\d{1,19}(\.\d*)?", re.ASCII)
+_INTERVAL = re.compile(r"(\d{4}-\d\d-\d\dT[^/]+)/(?:P.*|(\d.*))")
 
 
-def from_epoch(count: float) -> int:
-    """Seconds, milliseconds, microseconds or nanoseconds, which size tells apart for any time since 1973."""
-    if count < 1e11:
-        return round(count * 1_000_000)
-    if count < 1e14:
-        return round(count * 1_000)
-    return round(count) if count < 1e17 else int(count) // 1_000
+@lru_cache(1024)
+def zone_of(text: str) -> tzinfo | None:
+    """An abbreviation, a place, an offset, or a number of hours or seconds. Minutes are too like hhmm to be read."""
+    text = text.strip()
+    with suppress(ValueError, OverflowError):
+        if re.fullmatch(r"[-+]?([1-9]\d{3,4}|\d\d?(\.\d+)?)", text) and not 24 <= abs(count := float(text)) < 1800:
+            return timezone(timedelta(hours=count if abs(count) < 24 else count / 3600))
+        if text.upper() in _ZONE_HOURS:
+            return timezone(timedelta(hours=_ZONE_HOURS[text.upper()]))
+        if re.fullmatch(ZONE, text, re.IGNORECASE) and not re.fullmatch(r"[-+][1-9]\d\d", text):
+            return parse_zone(text)
+    return None
 
 
-def with_date(stamp: object, date: object) -> object:
-    """A clock joined to its date. Any other time is whole already."""
-    clock = _CLOCK.fullmatch(stamp) if type(stamp) is str else None
-    return f"{str(date).strip()} {clock[1]:0>2}{clock[2]}" if clock else stamp
+def zones_in(name: str) -> set[tzinfo]:
+    """Those that a field's name states, as in `Date Time, GMT-04:00` or `timeUtc`."""
+    spelled = re.sub(r"(?i)(?<!outc)(utc|gmt)(?![a-z])", lambda found: " " + found[0].upper(), name)
+    return set(filter(None, map(zone_of, _ZONE_IN_NAME.findall(spelled))))
 
 
-def _tidied(stamp: object) -> str | int:
-    """Text in ISO 8601, or else the time that a count gives."""
-    if type(stamp) is str:
-        text = stamp.strip().upper().replace("/", "-")
-        if not text.replace(".", "", 1).isdecimal() or _BASIC_DATE.fullmatch(text):
-            return text.replace(" UTC", "Z")
-        stamp = float(text) if "." in text else int(text)
-    if type(stamp) is not int and type(stamp) is not float:
+def read_date(text: str) -> dict[DateOrder, int]:
+    """Its midnight, in each order in which it is a date."""
+    if not (match := _DATE.fullmatch(text)):
+        return {}
+    a, b, c = (part.lower() for part in match.groups() if part)
+    ways: dict[DateOrder, tuple[str, str, str]] = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
+    if a.isalpha() or len(a) == 4:
+        ways = dict.fromkeys(ways, ways["mdy" if a.isalpha() else "ymd"])
+    elif b.isalpha():
+        ways["mdy"] = ways["dmy"]
+    found: dict[DateOrder, int] = {}
+    for order, (year, month, day) in ways.items():
+        with suppress(ValueError):
+            whole = int(year) + (0 if len(year) != 2 else 2000 if year < "70" else 1900)
+            if (time := micros(datetime(whole, int(_MONTHS.get(month, month)), int(day), tzinfo=UTC))) >= EARLIEST:
+                found[order] = time
+    return found
+
+
+def read_clock(text: str) -> tuple[int, str] | None:
+    """What follows a date: the time since midnight, and the zone or ""."""
+    if not (match := _CLOCK.fullmatch(text)):
+        return None
+    hours, compact, minutes, seconds, fraction, half, zone = match.groups("")
+    hour = int(hours or compact or 0)
+    if hour > (12 if half else 24) or (zone and not zone_of(zone)):
+        return None
+    hour = hour % 12 + 12 * (half in "pP") if half else hour
+    return hour * HOUR + int(minutes or 0) * MINUTE + int(seconds or 0) * SECOND + int(f"{fraction:0<6.6}"), zone
+
+
+def cut(text: str) -> tuple[dict[DateOrder, int], tuple[int, str]] | None:
+    """The date and the clock of text that has a date."""
+    match = _DATE.match(text)
+    clock = match and read_clock(text[match.end() :])
+    return (dates, clock) if match and clock and (dates := read_date(match[0])) else None
+
+
+def from_count(stamp: object) -> int | None:
+    """Seconds, milliseconds, microseconds or nanoseconds since 1970, which size tells apart for any time since 1973."""
+    if type(stamp) is str and (digits := _COUNT.fullmatch(stamp)):
+        stamp = float(stamp) if digits[1] else int(stamp)
+    if (type(stamp) is not int and type(stamp) is not float) or not 0 <= stamp < 1e19:
+        return None
+    if stamp < 1e14:
+        return round(stamp * (1_000_000 if stamp < 1e11 else 1_000))
+    return round(stamp) if stamp < 1e17 else int(stamp) // 1_000
+
+
+def is_time(value: object) -> bool:
+    return (from_count(value) or 0) >= YEAR_2000 or (type(value) is str and bool(cut(value)))
+
+
+def instant(text: str) -> str:
+    """The end of an interval, or the one time that it gives. Any other text is as it was."""
+    return interval[2] or interval[1] if (interval := _INTERVAL.fullmatch(text)) else text
+
+
+def is_same_instant(local: Any, true: Any) -> Any:
+    """Whether two times, or columns of them, differ by a zone's offset. The local one may lack its seconds."""
+    return (abs(local - true) < 15 * HOUR) & ((local - true + MINUTE) % (15 * MINUTE) < 2 * MINUTE)
+
+
+def stamp_of(record: Mapping[str, Any], timing: Timing) -> object:
+    """The time that several fields give together."""
+    stamp, *rest = (record[key] for key in timing.parts)
+    if len(rest) > 1:
+        stamp = "{}-{}-{} {}:{:0>2}:{:0>2}".format(stamp, *rest, 0, 0, 0)
+    elif rest and re.match(r"\s*(\d\d?:\d\d|\d{1,6}$)", clock := str(rest[0])):
+        stamp = f"{str(stamp).strip()} {clock.strip().zfill(2 if plain(timing.parts[1]) in HOUR_NAMES else 4)}"
+    elif rest and rest[0] is not None:
+        stamp = rest[0]
+    written = cut(str(stamp).strip())
+    counted = (from_count(stamp) or 0) >= YEAR_2000
+    if written[1][1] if written else counted:
+        return stamp
+    local = [midnight + written[1][0] for midnight in written[0].values()] if written else []
+    for key in timing.twins:
+        with suppress(Unreadable):
+            true = parse_time(record[key], UTC, 0)
+            if true and all(time < UNSET_CLOCK for time in local) | any(is_same_instant(time, true) for time in local):
+                return true
+    zone = next(iter(zones_in(timing.parts[-1])), None)
+    if zone is not UTC and timing.zone and record[timing.zone] not in (None, ""):
+        zone = zone_of(str(record[timing.zone])[:60]) or record[timing.zone]
+    return f"{stamp} {zone}" if written and zone else stamp
+
+
+def parse_time(stamp: Any, zone: tzinfo, received: int, order: DateOrder | None = None) -> int | None:
+    """A message's time, or None for a count since power-on."""
+    try:
+        if type(stamp) is str and stamp[4:14:3] in ("--T:", "-- :"):
+            try:
+                moment = datetime.fromisoformat(stamp)
+            except ValueError:
+                moment = _spelled(stamp, order)
+        elif (time := from_count(stamp)) is not None and not (2e13 < time < 2.1e17 and _is_digits(stamp)):
+            return time if time >= YEAR_2000 else None
+        else:
+            moment = _spelled(str(stamp), order)
+        time = micros(moment) if moment.tzinfo else _local(moment, zone, received)
+        if EARLIEST <= time < LATEST:
+            return None if 0 <= time < UNSET_CLOCK else time
+    except (ValueError, OverflowError):
+        pass
+    raise Unreadable("bad_time", f"{quoted(stamp)} is neither a date, in a known zone, nor a count since 1970")
+
+
+def _is_digits(stamp: Any) -> bool:
+    """As 20260601 or 202606011200."""
+    return (text := str(stamp)).startswith("20") and bool(cut(text))
+
+
+def _spelled(text: str, order: DateOrder | None) -> datetime:
+    if not (written := cut(text := instant(text.strip()))):
         raise ValueError
-    if 20e10 <= stamp < 21e10 or 20e12 <= stamp < 21e12:  # As 202606011200. A count would be in 1976 or 2603.
-        digits = str(int(stamp))
-        return f"{digits[:8]}T{digits[8:]}"
-    return from_epoch(stamp)
+    dates, (clock, zone) = written
+    likely = {dates.get(each) for each in ([order] if order else usual_orders(text))} - {None}
+    if len(likely) != 1:
+        raise Unreadable("bad_time", f"the order of day, month and year in {quoted(text)} is in doubt; see date_order")
+    return datetime(1970, 1, 1, tzinfo=zone_of(zone)) + timedelta(microseconds=(likely.pop() or 0) + clock)
+
+
+def usual_orders(text: str) -> tuple[DateOrder, ...]:
+    return ("dmy",) if re.match(r"\d\d?\. ?\d\d?\.", text) else ("dmy", "mdy")  # Nobody writes month.day.year.
 
 
 def _local(moment: datetime, zone: tzinfo, received: int) -> int:
     first, second = micros(moment.replace(tzinfo=zone)), micros(moment.replace(tzinfo=zone, fold=1))
     # When clocks go back an hour comes twice, and the reading cannot be from one that has yet to come.
     return second if first < second and received > (first + second) // 2 else first
-
-
-def parse_time(stamp: object, zone: tzinfo, received: int) -> int:
-    try:
-        time = stamp if type(stamp) is str and stamp[-1:] == "Z" and stamp[4:5] == "-" else _tidied(stamp)
-        if isinstance(time, str):
-            moment = datetime.fromisoformat(time)
-            time = micros(moment) if moment.tzinfo else _local(moment, zone, received)
-    except (ValueError, OverflowError):
-        time = LATEST
-    if not EARLIEST <= time < LATEST:
-        raise Unreadable("bad_time", f"{quoted(stamp)} is neither ISO 8601 nor a count since 1970")
-    return time

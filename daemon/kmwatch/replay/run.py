@@ -13,7 +13,7 @@ from rich.progress import Progress
 from kmwatch.config import Settings
 from kmwatch.engine import Engine
 from kmwatch.errors import UserError, writing
-from kmwatch.intake.files import FileOptions, read_file
+from kmwatch.intake.files import FileOptions, read_files
 from kmwatch.replay.history import combine, end_of, play
 from kmwatch.replay.sheet import Sheet
 from kmwatch.replay.summary import Summary
@@ -37,7 +37,7 @@ def replay(
         _check_target(target, files)
     if out and report and (out.resolve() == report.resolve() or (out.exists() and _is_among(out, [report]))):
         raise UserError(f"--out and --report both name {out}; give them a file each")
-    tables = [read_file(file, options, settings.sources[0], settings.limits) for file in files]
+    tables = read_files(files, options, settings.sources, settings.limits)
     notes = [f"{file}: {note}" for file, table in zip(files, tables, strict=True) for note in table.notes]
     notes += settings.notes()
     for note in notes:

@@ -117,6 +117,8 @@ class Loop:
             self._pipeline.receive(delivery, arrival, self._listening.confirmed)
             self._commit()
             self._latency.observe(monotonic() - now, len(delivery.messages))
+        for topic, payload in self._pipeline.decoder.sessions.take_requests():
+            self._feed.send(topic, payload)
 
     def _commit(self) -> None:
         self._store.ledger.listened = self._listening.confirmed

@@ -12,6 +12,7 @@ from kmwatch.config import Settings
 from kmwatch.events import Alert, Outcome, number, status
 from kmwatch.inputs import Batch, Input, Tick
 from kmwatch.intake.messages import Decoder
+from kmwatch.intake.sparkplug.sessions import Sessions
 from kmwatch.redaction import redact
 from kmwatch.service.client import make_client
 from kmwatch.service.clocks import Histogram, WallClock
@@ -36,7 +37,7 @@ T = TypeVar("T")
 class Pipeline:
     def __init__(self, settings: Settings, store: Store, wake: Callable[[], None]) -> None:
         self.settings, self._store, self._wake = settings, store, wake
-        self.decoder = Decoder(settings.sources, settings.limits)
+        self.decoder = Decoder(settings.sources, settings.limits, Sessions(store.note, store.set_note))
         self.destinations = Destinations(settings, store, wake)
         self.refits = Histogram()
         self.lag = 0.0
@@ -50,7 +51,7 @@ class Pipeline:
 
     def configure(self, settings: Settings) -> None:
         """Change all or, raising UserError, nothing."""
-        decoder = Decoder(settings.sources, settings.limits)
+        decoder = Decoder(settings.sources, settings.limits, self.decoder.sessions)
         destinations = Destinations(settings, self._store, self._wake)
         make_client(settings.broker, self._store.client_id)
         self._store.switch(settings.rules)

@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 import polars as pl
 
 from kmwatch.errors import UserError
-from kmwatch.intake.files.dates import looks_like_a_time, names_a_time
+from kmwatch.intake.files.clock import looks_like_a_time, names_a_time
 from kmwatch.intake.files.sheet import LINE, Sheet
 from kmwatch.intake.values import MISSING_WORDS
 
@@ -27,6 +27,8 @@ _COUNT_OF_DAYS = re.compile(r"[2-7]\d{4}([.,]\d+)?")
 _COLUMN_WIDTH = re.compile(r"\d+[sdn]")
 _SERIAL_NUMBERS = re.compile(r"\s*\([^()]*S/N:[^()]*\)")
 _UNIT_IN_NAME = re.compile(r"(?:, |\s?[(\[])([^()\[\],]+)[)\]]?$")
+_SETTING = re.compile(r"\W*[\w /()]+(=|: |\s:$)")
+_COMMENT = re.compile(r"(#|\*|%|//|!)+(\s|\w+ )")
 _OVERFLOW = "\0overflow"
 
 
@@ -69,7 +71,7 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def _find_header(rows: list[Row], positions: list[int | None]) -> int | None:
+def _find_header(rows: list[Row], positions: list[int | None], separator: str) -> int | None:
     dated = [place for place, position in enumerate(positions) if position is not None]
     if not dated:
         return None
@@ -77,17 +79,26 @@ def _find_header(rows: list[Row], positions: list[int | None]) -> int | None:
     width = Counter(_filled(rows[place]) for place in dated).most_common(1)[0][0]
     room = max(len(rows[place]) for place in dated)
 
-    def fitness(place: int) -> tuple[bool, int, int]:
+    def fitness(place: int) -> tuple[bool, bool, int, int]:
         row = rows[place]
         timed = any(map(names_a_time, row))
         # A title comes before a header that names the time; units come after one that does not.
-        return timed, min(_words(row), room), place if timed else -place
+        return timed, not _COMMENT.match(row[0]), min(_words(row), room), place if timed else -place
+
+    def may_be_header(row: Row) -> bool:
+        """A comment may if it names the time. Words between spaces must be as many as the columns."""
+        start = " ".join(row[: 3 if separator == " " else 1])
+        if not _words(row) or _SETTING.match(start) or (_COMMENT.match(start) and not any(map(names_a_time, row))):
+            return False
+        if separator == " ":
+            return width - 2 <= len(row) - (row[0] == "#") <= room + 1 and len(row) > 1
+        return _filled(row) >= max(2, width / 2) or (len(row) == room == 2 and not row[0])  # As pandas writes an index.
 
     headers: list[int] = []
     for place, row in enumerate(rows):
         if positions[place] == usual and headers:
             return max(headers, key=fitness)
-        if positions[place] is None and _filled(row) >= max(2, width / 2) and _words(row):
+        if positions[place] is None and may_be_header(row):
             headers.append(place)
     return None
 
@@ -133,7 +144,7 @@ def _requoted(content: bytes, separator: str, first_line: int) -> bytes:
     return target.getvalue().encode()
 
 
-def _read_cells(body: memoryview, first_line: int, names: Row, separator: str) -> pl.DataFrame:
+def read_cells(body: memoryview, first_line: int, names: Row, separator: str) -> pl.DataFrame:
     if separator == " ":
         body = memoryview(b"\n".join(b" ".join(line.split()) for line in bytes(body).split(b"\n")))
     columns = [*names, _OVERFLOW]
@@ -156,17 +167,19 @@ def _read_table(text: memoryview, header_line: int, separator: str) -> tuple[pl.
     head = _head(text[:_HEADER_BYTES])
     rows = (_split(line.decode(errors="replace"), separator) for line in head)
     header, below, first = next(rows), [], 1
+    if separator == " " and header[0] == "#":
+        del header[0]
     # Rows of units and the like hold no numbers. Any other row is data, even if its time is bad.
     for row in rows:
         if _time_position(row) is not None or any(map(_NUMBER.fullmatch, row)):
             if separator == " " and len(row) == len(header) + 1 and ":" in row[1]:
                 header.insert(1, "clock time")  # The space inside each time splits it too.
             break
-        if set(map(str.lower, row[1:])) - MISSING_WORDS:
+        if set(map(str.lower, row[1:])) - MISSING_WORDS and not _COMMENT.match(row[0]):
             below.append(row)
         first += 1
     names, units = _names(header, below)
-    return _read_cells(text[sum(map(len, head[:first])) :], header_line + first, names, separator), units
+    return read_cells(text[sum(map(len, head[:first])) :], header_line + first, names, separator), units
 
 
 def _later_headers(text: bytes, start: int, header: Row, separator: str) -> Iterator[int]:
@@ -182,7 +195,9 @@ def _later_headers(text: bytes, start: int, header: Row, separator: str) -> Iter
 def read_delimited(text: bytes) -> Sheet:
     head = _head(text)
     samples = {separator: _sample(head, separator) for separator in _SEPARATORS}
-    headers = {separator: place for separator, rows in samples.items() if (place := _find_header(*rows)) is not None}
+    headers = {
+        separator: place for separator, rows in samples.items() if (place := _find_header(*rows, separator)) is not None
+    }
     if not headers:
         raise UserError(
             "found no readings: a table needs a row of column names, then rows that each have a full date, "
@@ -201,9 +216,12 @@ def read_delimited(text: bytes) -> Sheet:
         table, its_units = _read_table(memoryview(text)[start:end], line, separator)
         tables.append(table)
         units |= its_units
-    cells = pl.concat(tables, how="diagonal")
+    return as_sheet(pl.concat(tables, how="diagonal"), units, separator, text[: starts[0]])
 
-    sheet = Sheet(cells.drop(_OVERFLOW), units, separator=separator)
+
+def as_sheet(cells: pl.DataFrame, units: dict[str, str], separator: str, preamble: bytes) -> Sheet:
+    sheet = Sheet(cells.drop(_OVERFLOW), units, separator=separator, preamble=preamble.decode())
+    header = sheet.preamble.count("\n")
     spilt = cells[_OVERFLOW].str.strip_chars().fill_null("") != ""
     if spilt.sum() > len(cells) / 2:
         raise UserError(

@@ -1,15 +1,18 @@
 """What every kind of file is first turned into: named columns of text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from kmwatch.errors import UserError
+from kmwatch.inputs import Batch
 from kmwatch.intake.rejections import quoted
 
-LINE = "\0line"
-"""The column of each row's line in the file, under a name that no file has."""
+LINE, TIME, STATION = "\0line", "\0time", "\0station"
+"""Columns of each row's line in the file and, once they are read, its time and station. No file has these names."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,19 @@ class FileOptions:
     day_first: bool | None = None
     timezone: str | None = None
     decimal_comma: bool | None = None
+    year_first: bool = False
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Readings:
+    batch: Batch
+    """In the file's order."""
+    lines: NDArray[np.int64]
+    """Each row's line in the file."""
+    notes: list[str]
+    """Sentences for the user, about all that was left out or assumed."""
 
 
 @dataclass
@@ -30,10 +46,11 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     separator: str = ""
     depth: str | None = None
+    preamble: str = ""
 
     @property
     def names(self) -> list[str]:
-        return [name for name in self.cells.columns if name != LINE]
+        return [name for name in self.cells.columns if name not in (LINE, TIME, STATION)]
 
     def find(self, name: str, option: str) -> str:
         """The column that a user names, in any case."""
@@ -49,6 +66,14 @@ class Sheet:
     def example(self, column: pl.Series, rows: pl.Series) -> str:
         row = rows.arg_true()[0]
         return f"{quoted(column[row] or '')} on line {self.cells[LINE][row]}"
+
+
+def each(column: pl.Series, read: Callable[[str], object], dtype: type[pl.DataType]) -> pl.Series:
+    """Read each distinct cell once, as a message's would be."""
+    distinct = column.drop_nulls().unique()
+    return column.replace_strict(distinct, pl.Series([*map(read, distinct)], dtype=dtype), return_dtype=dtype).cast(
+        dtype
+    )
 
 
 def listed(names: Sequence[str], most: int = 20) -> str:

@@ -1,0 +1,119 @@
+"""Several series in one column, which would be learnt as one that leaps between them."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from kmwatch.config.limits import Limits
+from kmwatch.config.sources import Source
+from kmwatch.errors import UserError
+from kmwatch.intake import names
+from kmwatch.intake.files.sheet import LINE, STATION, TIME, Sheet, each, listed
+from kmwatch.intake.rejections import quoted
+
+_LABEL, _ROW = "\0label", "\0row"
+_STRAY = 0.1  # The share of rows that may repeat a time by accident, as when a clock is set back.
+_VAGUE_LABELS = ("name", "type", "key", "id")
+
+
+def _overlap(cells: pl.DataFrame, series: list[str], label: str) -> bool:
+    """Whether the labels of one series cover much the same time."""
+    span = (pl.col(TIME).max() - pl.col(TIME).min() + 1).cast(pl.Float64)
+    apart, together = (float(cells.group_by(keys).agg(span)[TIME].sum()) for keys in ([*series, label], series))
+    return apart > 1.25 * together
+
+
+def _telling(cells: pl.DataFrame, series: list[str], columns: list[str]) -> str | None:
+    """The first column whose values share their times, or come one after another in the file but not in time."""
+    shared = len(cells) - cells[[*series, TIME]].n_unique()
+    for name in (name for name in columns if 1 < cells[name].n_unique() < len(cells)):
+        labels = cells[[*series, name]].to_struct()
+        explains = len(cells) - cells[[*series, TIME, name]].n_unique() <= _STRAY * shared
+        stacked = len(labels.rle()) == labels.n_unique()
+        if (shared > _STRAY * len(cells) and explains) or (stacked and _overlap(cells, series, name)):
+            return name
+    return None
+
+
+def check_unmixed(sheet: Sheet, labels: list[str], fields: list[str]) -> None:
+    """Refuse a file whose series one of the `labels` columns tells apart, and note shared times that none explains."""
+    steps, rows = sheet.cells[TIME].diff(), sheet.cells[[STATION, TIME]]
+    if (steps > 0).all() or (steps < 0).all():
+        return
+    if name := _telling(sheet.cells, [STATION], labels):
+        raise UserError(
+            f"column {quoted(name)} tells apart series that run at the same time. If they are stations, name it with "
+            "--station-column; if variables or probes, as a source's `variable_path`; if neither, list it in `ignore`"
+        )
+    shared = len(rows) - rows.n_unique()
+    if shared > _STRAY * len(rows) and len(rows) - sheet.cells[[STATION, TIME, *fields]].n_unique() < shared / 2:
+        sheet.notes.append(
+            f"Rows share a time but differ, on {sheet.lines(rows.is_duplicated())}. "
+            "If they are levels of a profile, give --depth; if stations, --station-column."
+        )
+
+
+def widened(sheet: Sheet, columns: list[str], source: Source, limits: Limits, *, alone: bool) -> Sheet | None:
+    """A table in long form, with a column for each variable. None for any other table, and for a lone file of one
+    variable, which keeps its column's name."""
+    columns = [name for name in columns if not names.dismissed(source, name) and name != source.depth]
+    long, cells = names.long_form(columns), sheet.cells
+    measured = [name for name in columns if not names.bookkeeping(name) and name not in (*long.labels, long.unit)]
+    value = long.value or next((name for name in measured if "value" in names.words(name)), None)
+    labels = [sheet.find(source.variable_path, "variable_path")] if source.variable_path else [*long.labels]
+    if not labels and long.id and 2 * cells[long.id].n_unique() <= len(cells):
+        labels = [long.id]
+    if not labels or value in (*source.keep, *source.rename):
+        return None
+    texts = (each(cells[name], names.last_level, pl.String) for name in labels)
+    cells = cells.with_columns(pl.concat_str(texts, separator=".", ignore_nulls=True).alias(_LABEL))
+    if value:
+        fields = [value]
+    elif source.variable_path or (names.plain(labels[-1]) not in _VAGUE_LABELS and _overlap(cells, [STATION], _LABEL)):
+        fields = [name for name in measured if name not in labels and cells[name].str.contains(r"^\W?\d").any()]
+    else:
+        return None
+    # Two units are never one variable, nor are two depths or statistics that run at the same time.
+    remarks = [
+        name for name in columns if names.bookkeeping(name) in (None, "an id") and name not in (*labels, *fields)
+    ]
+    remarks = [name for name in remarks if cells[name].n_unique() <= limits.variables]
+    cells = _marked(cells, long.unit)
+    while mark := _telling(cells, [STATION, _LABEL, *filter(None, [source.depth])], remarks):
+        cells = _marked(cells, mark)
+        remarks.remove(mark)
+    if alone and cells[_LABEL].n_unique() == 1 and not source.variable_path:
+        return None
+    sheet.notes.append(f"Read one row for each value, with variables named by {listed(labels)}.")
+    return _spread(replace(sheet, cells=cells), fields, long if value else None, source, limits)
+
+
+def _marked(cells: pl.DataFrame, column: str | None) -> pl.DataFrame:
+    """With the column's text added to each label for which it varies."""
+    if column is None:
+        return cells
+    mark, label = pl.nth(cells.get_column_index(column)), pl.col(_LABEL)
+    varies = mark.is_not_null() & (mark.drop_nulls().n_unique().over(STATION, label) > 1)
+    return cells.with_columns(pl.when(varies).then(label + "." + mark).otherwise(label).alias(_LABEL))
+
+
+def _spread(long: Sheet, fields: list[str], roles: names.LongForm | None, source: Source, limits: Limits) -> Sheet:
+    """With `roles`, the one field is a bare value."""
+    keys, unit = [STATION, TIME, *filter(None, [source.depth])], roles and roles.unit
+    again = pl.int_range(pl.len()).over(*keys, _LABEL)  # A value that comes again at one time starts another row.
+    cells = long.cells.with_row_index(_ROW).with_columns(again.alias("\0again"))
+    cells = cells.with_columns(pl.col(_ROW).min().over(*keys, "\0again").rank("dense") - 1)
+    wide = Sheet(cells.filter(pl.col(_ROW).is_first_distinct())[[LINE, *keys]], {}, long.notes, long.separator)
+    if (count := cells[_LABEL].n_unique() * len(fields)) > 16 * limits.variables:
+        raise UserError(f"{count:,} variables; limits.variables is {limits.variables}")
+    for (label,), rows in cells.partition_by(_LABEL, as_dict=True).items():
+        for field in fields:
+            name = (label or field) if roles else f"{label}.{field}".lstrip(".")
+            column = pl.repeat(None, len(wide.cells), dtype=pl.String, eager=True)
+            if len(wide.units) <= limits.variables and names.choose([name], {}, source).fields:
+                column.scatter(rows[_ROW], rows[field])
+                wide.units[name] = next(iter(rows[unit].drop_nulls()), "") if unit else long.units.get(field, "")
+            wide.cells = wide.cells.with_columns(column.alias(name.replace("\0", "")))
+    if len(wide.units) > limits.variables:
+        raise UserError(f"more variables than limits.variables ({limits.variables}); a source's `keep` can pick a few")
+    return wide

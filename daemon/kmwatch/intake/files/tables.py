@@ -1,0 +1,126 @@
+"""A table's cells, to its stations, variables and values."""
+
+from collections import defaultdict
+
+import numpy as np
+import polars as pl
+
+from kmwatch.config.limits import Limits
+from kmwatch.config.sources import Source
+from kmwatch.errors import UserError
+from kmwatch.inputs import Batch
+from kmwatch.intake import names
+from kmwatch.intake.files.clock import read_times
+from kmwatch.intake.files.numbers import read_numbers
+from kmwatch.intake.files.series import check_unmixed, widened
+from kmwatch.intake.files.sheet import LINE, STATION, TIME, FileOptions, Readings, Sheet, listed
+from kmwatch.intake.plans import bad_name
+from kmwatch.intake.rejections import quoted
+from kmwatch.intake.values import mask, missing_codes
+
+# NDBC's archives fill a missing value with nines, as many as the column is wide. Elsewhere 99 is an honest number.
+_NDBC_NINES = {
+    **dict.fromkeys(("WSPD", "GST", "WVHT", "DPD", "APD", "VIS", "TIDE"), 99),
+    **dict.fromkeys(("WD", "WDIR", "MWD", "ATMP", "WTMP", "DEWP"), 999),
+    **dict.fromkeys(("BAR", "PRES"), 9999),
+}
+_ESCAPED = r"^'(\s*[=+\-@]|[\t\r])"  # As kmwatch writes text that a spreadsheet would take for a formula.
+
+
+def read_table(sheet: Sheet, stem: str, options: FileOptions, source: Source, limits: Limits, alone: bool) -> Readings:
+    filled = pl.any_horizontal(pl.exclude(LINE).str.contains(r"[^\s\x00\x1a]")) if sheet.names else pl.lit(False)
+    sheet.cells = sheet.cells.filter(filled)
+    if sheet.cells.is_empty():
+        raise UserError("there are no readings in it")
+    if {"time", "station", "score", "incident"} <= {*sheet.names}:
+        source = _own_export(sheet, source)
+    if (depth := source.depth or sheet.depth) and depth not in source.rename.values():
+        source = source.model_copy(update={"depth": sheet.find(depth, "--depth")})
+    used = [*read_times(sheet, options, source), _read_stations(sheet, stem, options, source)]
+    if wide := widened(sheet, [name for name in sheet.names if name not in used], source, limits, alone=alone):
+        sheet, used = wide, []
+
+    unused = [name for name in sheet.names if name not in used]
+    choice = names.choose([name for name in unused if not name.startswith("\0")], sheet.units, source)
+    time, codes, columns = sheet.cells[TIME].to_numpy(writable=True), missing_codes(source), {}
+    left_out = defaultdict(list)
+    for name, kind in choice.left_out.items():
+        left_out[kind].append(name)
+    left_out["unnamed"] = [f"column {name[1:]}" for name in unused if name[0] == "\0" and sheet.cells[name].count()]
+    for name, numbers in read_numbers(sheet, choice.fields, source).items():
+        values = mask(numbers.to_numpy(writable=True), time, codes)
+        if {"MM", "DD", "hh"} <= set(used):
+            values[values == _NDBC_NINES.get(name, np.nan)] = np.nan
+        if not numbers.count() or (numbers.is_between(1e8, 1e19).all() and np.isnan(values).all()):
+            left_out["a copy of the time" if numbers.count() else "without numbers"].append(name)
+        else:
+            columns[name] = values
+    sheet.notes += [f"Left out {listed(some)}: {kind}." for kind, some in left_out.items() if some]
+    if set(choice.left_out.values()) - {names.IGNORED}:
+        sheet.notes.append("To watch a column whatever its name, list it in a source's `keep`.")
+    if not columns:
+        raise UserError(" ".join(["no column holds measurements.", *sheet.notes]))
+    if len(columns) > limits.variables:
+        raise UserError(f"{len(columns)} variables; limits.variables is {limits.variables}")
+    series = names.choose([*columns], sheet.units, source).series
+    if source.depth and not series.depth:
+        raise UserError(f"--depth: column {quoted(source.depth)} holds no numbers")
+
+    stations = sheet.cells[STATION].unique(maintain_order=True).to_list()
+    if len(stations) > limits.stations:
+        raise UserError(f"{len(stations):,} stations; limits.stations is {limits.stations:,}")
+    for name in (*stations, *series.variables):
+        if not names.is_usable(name, limits.name_length):
+            raise bad_name(name, limits)
+    if not series.depth:
+        check_unmixed(
+            sheet, [*left_out["an id"], *left_out["a station's name"], *left_out["without numbers"]], [*columns]
+        )
+    index = sheet.cells[STATION].cast(pl.Enum(stations)).to_physical().to_numpy().astype(np.int32)
+    batch = Batch(
+        [series._replace(station=name) for name in stations], index, time, np.column_stack([*columns.values()]), 0
+    )
+    return Readings(batch, sheet.cells[LINE].to_numpy(), sheet.notes)
+
+
+def _own_export(sheet: Sheet, source: Source) -> Source:
+    """Each variable has a column of flags. All else is kmwatch's opinion."""
+    measured = {}
+    for name in (name.removeprefix("flag_") for name in sheet.names if name.startswith("flag_")):
+        if column := next(
+            (
+                each
+                for each in (f"value_{name}", name, f"'{name}")
+                if each in sheet.names and (each == name or f"flag_{each}" not in sheet.names)
+            ),
+            None,
+        ):
+            measured[column] = column if name in ("time", "station") else name
+    if measured:
+        sheet.cells = sheet.cells[[LINE, "time", "station", *measured]].rename(measured)
+        sheet.cells = sheet.cells.with_columns(pl.col("station").str.replace(_ESCAPED, "$1"))
+    return source.model_copy(update={"keep": (*source.keep, *filter(names.bookkeeping, measured.values()))})
+
+
+def _read_stations(sheet: Sheet, stem: str, options: FileOptions, source: Source) -> str | None:
+    """Give each row its station, and say which column names it."""
+    unclaimed = [name for name in sheet.names if name not in (*source.keep, *source.rename)]
+    column = (
+        sheet.find(options.station_column, "--station-column")
+        if options.station_column
+        else names.usual(unclaimed, names.STATION_NAMES)
+    )
+    stations: pl.Expr | pl.Series = pl.lit(options.station or stem)
+    if column:
+        named = sheet.cells[column].str.replace_all("\u00a0", " ").str.strip_chars(" \t\0").replace("", None)
+        if options.station and named.drop_nulls().n_unique() > 1:
+            raise UserError(f"--station would mix the stations in column {quoted(column)}")
+        if not options.station:
+            sheet.notes.append(f"Stations are named by column {quoted(column)}.")
+            if named.count() and named.null_count():
+                sheet.notes.append(
+                    f"No station on {sheet.lines(named.is_null())}: took the one above, or else {stem!r}."
+                )
+            stations = named.forward_fill().fill_null(stem)
+    sheet.cells = sheet.cells.with_columns(stations.alias(STATION))
+    return column
