@@ -51,6 +51,7 @@ class Run:
         for name in old.stations():
             self.engine.load(name, old.dump(name))
         self.engine.rows_given = old.rows_given
+        self.engine.forgotten.update(old.forgotten)
         return self
 
     def _note(self, outcome):

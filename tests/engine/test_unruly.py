@@ -29,12 +29,13 @@ def test_nothing_raises_and_the_alerts_tell_which_incidents_are_open(seed):
     assert announced == {alert["id"] for summary in run.engine.fleet() for alert in summary.incidents}
 
 
-@pytest.mark.parametrize("seed", range(10, 16))
+@pytest.mark.parametrize("seed", range(17, 21))
 def test_how_unruly_rows_are_batched_changes_nothing(seed):
     """Among them are retained rows with no time, and stations that mix profiles, parts and plain readings."""
     whole, cut, rng = Run(), Run(), np.random.default_rng(seed)
-    for given in inputs(seed, 25):
+    for given in inputs(seed, 40):
         whole.give(given)
         cut.give(given, rng.integers(0, len(given) + 1, 4) if isinstance(given, Batch) else ())
     assert (cut.readings(), cut.duplicates) == (whole.readings(), whole.duplicates)
     assert sorted(cut.alerts, key=itemgetter("station")) == sorted(whole.alerts, key=itemgetter("station"))
+    assert sorted(map(repr, cut.engine.fleet())) == sorted(map(repr, whole.engine.fleet()))

@@ -106,6 +106,20 @@ def test_a_command_that_raises_changes_nothing(tmp_path, monkeypatch):
         assert (described(store.engine), store.uncommitted) == (before, False)
 
 
+def test_a_fit_that_raises_ahead_of_time_stops_nothing_and_changes_no_verdict(tmp_path):
+    with opened(tmp_path / "failing") as store, opened(tmp_path / "clean") as control:
+        for each in (store, control):
+            feed(each, rows(0, 160))
+        assert store.guard.fits_waiting
+        store.engine.on_fit = lambda fit: 1 / 0
+        store.guard.fit_ahead()
+        assert not store.guard.fits_waiting
+        store.engine.on_fit = control.engine.on_fit
+        for each in (store, control):
+            feed(each, rows(160, 230))
+        assert described(store.engine) == described(control.engine)
+
+
 def test_no_reading_is_set_aside_for_a_fault_of_the_disk(tmp_path, monkeypatch):
     poison(monkeypatch, sqlite3.OperationalError)
     with opened(tmp_path) as store, pytest.raises(sqlite3.OperationalError):

@@ -182,12 +182,19 @@ class Engine:
     def fits_waiting(self) -> int:
         return sum(len(bank.detector.waiting) for bank in self._directory.banks.values())
 
+    def next_to_fit(self) -> str | None:
+        """The station that `fit_ahead` will review."""
+        return next(
+            (bank.stations[slot].name for bank in self._directory.banks.values() for slot in bank.detector.waiting),
+            None,
+        )
+
     def fit_ahead(self) -> bool:
         """Review one station's models now, to spare a later batch. It changes no verdict."""
-        bank = max(self._directory.banks.values(), key=lambda bank: len(bank.detector.waiting), default=None)
-        if bank is None or not bank.detector.waiting:
+        if (name := self.next_to_fit()) is None:
             return False
-        bank.detector.review(next(iter(bank.detector.waiting)))
+        bank, slot = self._directory.homes[name]
+        bank.detector.review(slot)
         return True
 
     def __contains__(self, station: object) -> bool:

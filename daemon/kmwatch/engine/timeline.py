@@ -103,7 +103,7 @@ class Timeline(Columns):
         # A delay tells of the clock only if the next reading was waited for. Otherwise it was a backlog's.
         step, waited = time - latest_before, arrival - delay_before - latest_before
         first_move = advances & (rows.first | (np.roll(latest, 1) == latest_before))
-        telling = first_move & (latest_before != NEVER) & (step > 0) & (waited >= step // 2)
+        telling = first_move & (latest_before != NEVER) & (step > 0) & (waited > step // 2)
         noted = self._watch_gaps(rows.slot[telling], delay_before[telling])
 
         slot, numbers = rows.append(self.count)

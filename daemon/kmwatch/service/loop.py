@@ -75,7 +75,7 @@ class Loop:
         swamped = publisher is not None and publisher.swamped(now)
         reading = not (self.paused or swamped)
         feed.tend(now, reading=reading)
-        hurried = reading and (feed.buffered or store.engine.fits_waiting > 0)
+        hurried = reading and (feed.buffered or store.guard.fits_waiting > 0)
         ready = self._wait(0 if hurried else self._chores_at - now, reading=reading)
         with self._lock:
             arrival = _wall_clock() if self.paused else self._pipeline.keep_time()
@@ -93,7 +93,7 @@ class Loop:
             self._chores_at = started + _CHORE_SECONDS
             self._chores(started, busy=took)
         self._pipeline.destinations.tend(monotonic())
-        if reading and store.engine.fits_waiting:
+        if reading and store.guard.fits_waiting:
             self._review((store.engine.rows_given - rows_before) * _REVIEWS_A_READING if took else 1)
         if swamped or (delivery and delivery.full):
             self._load.work(monotonic() - (now if swamped else started))
@@ -139,7 +139,7 @@ class Loop:
         whole, self._reviews_owed = divmod(self._reviews_owed + more, 1)
         with self._lock:
             for _ in range(int(whole)):
-                self._store.engine.fit_ahead()
+                self._store.guard.fit_ahead()
 
     def _obey(self) -> None:
         while self._commands:

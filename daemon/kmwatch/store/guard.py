@@ -5,6 +5,7 @@ again one station at a time, and then in halves, until what raises is alone. Tha
 from the disk is slow, so one that has raised is copied before each of its later inputs.
 """
 
+import logging
 import sqlite3
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
@@ -14,6 +15,8 @@ from kmwatch.engine import Engine, Snapshot
 from kmwatch.errors import UserError
 from kmwatch.events import Outcome
 from kmwatch.inputs import Batch, Command, Lapse, Tick
+
+log = logging.getLogger(__name__)
 
 REASON = "engine_error"
 _FAILURES_IN_A_ROW = 64
@@ -31,6 +34,7 @@ class Guard:
         """`as_stored` gives an engine that has those stations as they were before the input now being applied."""
         self._engine, self._as_stored = engine, as_stored
         self._wary = set(wary)
+        self._fits_ahead = True
         self.set_aside: list[SetAside] = []
         self.altered: set[str] = set()
         """Stations that lost the rows which they held. No input says so, so each needs a snapshot."""
@@ -56,6 +60,21 @@ class Guard:
             return outcome
         self._put_back(command.station, before)
         raise UserError(f"the command was not carried out, because of a fault in kmwatch: {outcome!r}") from outcome
+
+    @property
+    def fits_waiting(self) -> int:
+        return self._engine.fits_waiting if self._fits_ahead else 0
+
+    def fit_ahead(self) -> None:
+        """A fit that raises would be first in line for ever, so after one, each is left to the input that needs it."""
+        if not self._fits_ahead or (station := self._engine.next_to_fit()) is None:
+            return
+        try:
+            self._engine.fit_ahead()
+        except Exception:
+            log.exception("A refit for station %r failed. Please report this fault.", station)
+            self._fits_ahead = False
+            self._put_back(station, _copy(self._as_stored({station}), station))
 
     def _apply_alone(self, station: str, given: Batch | Tick) -> Iterator[tuple[Batch | Tick, Outcome]]:
         waiting, failures = [given], 0

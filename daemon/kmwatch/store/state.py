@@ -52,7 +52,7 @@ class Store:
                 self._rules: str = database.meta("rules") or rules.model_dump_json()
                 engine, self._log, set_aside = recover(database, self._rules)
                 self._run(engine)
-                self._guard.set_aside += set_aside
+                self.guard.set_aside += set_aside
                 self._marked += {each.station for each in set_aside}
                 self.fingerprints = Fingerprints(database)
                 self.ledger, self.positions = self._log.ledger, self._log.positions
@@ -91,7 +91,7 @@ class Store:
         megabytes = engine.rules.limits.stations_memory_mb
         engine.limit_memory(megabytes * 1_000_000 if megabytes else memory.for_stations())
         self.engine = engine
-        self._guard = Guard(engine, lambda names: recover(self._database, self._rules, names, self._unlogged).engine)
+        self.guard = Guard(engine, lambda names: recover(self._database, self._rules, names, self._unlogged).engine)
 
     def check(self, command: Command) -> None:
         """An incident can still be acknowledged, or given a note, after its station is forgotten."""
@@ -115,7 +115,7 @@ class Store:
         """Commands are rare, so their effect is saved rather than logged."""
         outcome = Outcome()
         if command.action not in _ONLY_FOR_THE_RECORD:
-            outcome = self._guard.obey(command)
+            outcome = self.guard.obey(command)
             self.mark(command.station)
         actions.record(self._database, command)
         if command.action == "maintenance" and command.start is not None and command.start < command.now:
@@ -126,18 +126,18 @@ class Store:
 
     def _judge(self, given: Batch | Tick) -> Outcome:
         whole = Outcome()
-        for part, outcome in self._guard.apply(given):
+        for part, outcome in self.guard.apply(given):
             # Whether there was room for a station depends on the others, which a replay does not have as they were.
             crowded = isinstance(part, Batch) and (outcome.refused or part.lapses)
             self._unlogged.append(part.only(self.engine) if crowded else part)
             whole.extend(outcome)
-        while self._guard.altered:
-            self.mark(self._guard.altered.pop())
+        while self.guard.altered:
+            self.mark(self.guard.altered.pop())
         return whole
 
     def take_set_aside(self) -> list[SetAside]:
         """What has made the engine raise since the last call."""
-        set_aside, self._guard.set_aside = self._guard.set_aside, []
+        set_aside, self.guard.set_aside = self.guard.set_aside, []
         return set_aside
 
     def mark(self, station: str) -> None:
