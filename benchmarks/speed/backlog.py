@@ -99,7 +99,7 @@ def warm_daemon(
 
 
 @contextmanager
-def _kmwatch(work: Work) -> Iterator[Drain]:
+def our_drain(work: Work) -> Iterator[Drain]:
     """With its defaults: a sync before each acknowledgement, refits, and every anomaly published."""
     fleet, laps = work.fleet, count()
     with warm_daemon(fleet, work.config, work.stock, work.tls) as (broker, daemon):
@@ -148,7 +148,7 @@ def _peer(kind: str, work: Work) -> Iterator[Drain]:
 def race(work: Work, *peers: str) -> dict[str, list[Lap]]:
     """Each has a broker of its own, and they take turns at the same backlogs, so that all meet the same machine."""
     with ExitStack() as stack:
-        drains = {"kmwatch": stack.enter_context(_kmwatch(work))}
+        drains = {"kmwatch": stack.enter_context(our_drain(work))}
         drains |= {kind: stack.enter_context(_peer(kind, work)) for kind in peers}
         laps = [{name: drain(backlog) for name, drain in drains.items()} for backlog in work.backlogs()]
     return {name: [lap[name] for lap in laps] for name in drains}

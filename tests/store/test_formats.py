@@ -73,3 +73,12 @@ def test_a_station_goes_on_where_it_was(sample):
     assert outcome.duplicates == 50
     assert np.isfinite(outcome.verdicts[0].score).all()
     assert [(alert["id"], alert["resolution"]) for alert in outcome.alerts] == [(spill["id"], "recovered")]
+
+
+def test_the_archive_begins_with_the_readings_that_were_remembered(sample):
+    folder, _ = sample
+    for _ in range(2):
+        with opened(folder) as store:
+            (kept,) = store.records.readings("weir")
+        np.testing.assert_array_equal(kept.values, readings("weir", 0, 450).values)
+        np.testing.assert_array_equal(kept.time, readings("weir", 0, 450).time)

@@ -14,6 +14,8 @@ from kmwatch.times import parse_iso
 
 OPEN_IN_FORMAT_1 = "open in format 1"
 """The note that lists the incidents which Alertmanager may know by labels without `kind`."""
+NEVER_ARCHIVED = "never archived"
+"""Set in `meta` until the readings that the stations remember have been put in the archive."""
 NEW_IN_FORMAT_2 = (
     "ALTER TABLE incidents ADD COLUMN started INTEGER",
     "ALTER TABLE incidents ADD COLUMN ended INTEGER",
@@ -38,6 +40,7 @@ def _from_format_1(connection: sqlite3.Connection) -> None:
     _redact_rejected(connection)
     ids = " ".join(incident for (incident,) in connection.execute("SELECT id FROM incidents WHERE open"))
     connection.execute("INSERT INTO meta VALUES (?, ?)", (f"note:{OPEN_IN_FORMAT_1}", ids))
+    connection.execute("INSERT INTO meta VALUES (?, 1)", (NEVER_ARCHIVED,))
 
 
 def _split_parcels(connection: sqlite3.Connection) -> None:

@@ -24,7 +24,9 @@ from kmwatch.store.database import Database
 from kmwatch.store.fingerprints import Fingerprints
 from kmwatch.store.guard import Guard, SetAside
 from kmwatch.store.history import Incidents, Rejections
+from kmwatch.store.migrations import NEVER_ARCHIVED
 from kmwatch.store.outbox import Outbox
+from kmwatch.store.recent import as_verdicts
 from kmwatch.store.records import Records
 from kmwatch.store.recovery import from_snapshots, recover
 from kmwatch.views import Action, Rejected
@@ -66,10 +68,18 @@ class Store:
                 database.commit()
             with writing(database.archive):
                 self.archivist = Archivist(database)
+            if database.meta(NEVER_ARCHIVED):
+                self._begin_archive()
             self.switch(rules)
         except BaseException:
             database.close()
             raise
+
+    def _begin_archive(self) -> None:
+        with self.importing() as keep:
+            for detail in filter(None, map(self.engine.detail, self.engine.stations())):
+                keep([as_verdicts(detail)])
+            self._database.stage_meta(NEVER_ARCHIVED, False)
 
     def switch(self, rules: Rules) -> None:
         """Go on under other rules, keeping what has been learnt."""
