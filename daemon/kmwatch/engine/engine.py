@@ -1,6 +1,6 @@
 """The one engine behind the daemon, `replay` and the demo."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -206,8 +206,8 @@ class Engine:
     def stations(self) -> list[str]:
         return list(self._directory.homes)
 
-    def station(self, name: str) -> Station:
-        return self._directory.homes[name].station
+    def units(self, stations: Iterable[str]) -> list[tuple[str, ...]]:
+        return [bank.stations[slot].units for bank, slot in map(self._directory.homes.__getitem__, stations)]
 
     def dump(self, station: str) -> snapshots.Snapshot:
         home = self._directory.homes[station]

@@ -1,6 +1,7 @@
 """Judged readings as bytes, in which form they are committed and wait to be filed in the archive.
 
-A parcel's head is JSON with all the text. Its body is an array of readings, and then one of their values.
+A parcel's head is JSON with all the text: the stations, their variables and units, and each column of words as the
+rows that are not blank and what they say. Its body is an array of readings, and then one of their values.
 """
 
 from typing import Any, NamedTuple
@@ -37,18 +38,18 @@ class Parcel(NamedTuple):
 
 def pack(verdicts: Verdicts, engine: Engine) -> Parcel:
     stations = verdicts.station.tolist()
-    layouts: dict[tuple[tuple[str, ...], tuple[str, ...]], int] = {}
-    layout_of = {
-        name: layouts.setdefault((variables, engine.station(name).units), len(layouts))
-        for name, variables in dict(zip(stations, verdicts.variables.tolist(), strict=True)).items()
-    }
+    variables = dict(zip(stations, verdicts.variables.tolist(), strict=True))
+    named = [*zip(variables.values(), engine.units(variables), strict=True)]
+    layouts = {layout: number for number, layout in enumerate(dict.fromkeys(named))}
     head = {"station": stations, "layouts": list(layouts)}
     for column, field in WORDS.items():
-        if (array := getattr(verdicts, field)) is not None and any(words := array.tolist()):
-            head[column] = words
+        if (words := getattr(verdicts, field)) is not None and len(rows := words.nonzero()[0]):
+            head[column] = [rows.tolist(), words[rows].tolist()]
 
     readings = np.zeros(len(stations), READING)
-    readings["layout"] = [*map(layout_of.__getitem__, stations)] if len(layouts) > 1 else 0
+    if len(layouts) > 1:
+        layout_of = dict(zip(variables, map(layouts.__getitem__, named), strict=True))
+        readings["layout"] = [*map(layout_of.__getitem__, stations)]
     with np.errstate(over="ignore"):
         for name in ("time", "score", "expected", "anomaly", "alert", "late", "cluster"):
             if (array := getattr(verdicts, name)) is not None:

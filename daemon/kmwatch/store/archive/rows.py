@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,8 @@ SCHEMA = pl.Schema(
 )
 KEY = ("station", "time", "tiebreak")
 """The rows of one reading share these, and no others do."""
-_STEPS_A_RANGE = 10
+_STEPS = 10.0 ** np.arange(-31, 30)
+"""A tenth of each power of ten from −30."""
 
 
 def rows_of(parcels: Iterable[Parcel], tiebreak: int, stations: Sequence[str] = ()) -> pl.DataFrame:
@@ -39,7 +39,7 @@ def rows_of(parcels: Iterable[Parcel], tiebreak: int, stations: Sequence[str] = 
     readings = readings.sort("station", "time", maintain_order=True).with_columns(
         pl.col("time").cast(TIME),
         pl.col("cluster").replace(0, None),
-        pl.col("station", *WORDS).cast(pl.Categorical),
+        pl.col("station").cast(pl.Categorical),
         tiebreak=tiebreak + place - pl.when(new).then(place).otherwise(0).cum_max(),
     )
     counts = readings["values"].to_numpy()
@@ -55,7 +55,8 @@ def rows_of(parcels: Iterable[Parcel], tiebreak: int, stations: Sequence[str] = 
 
 def _joined(parcels: Iterable[Parcel]) -> tuple[pl.DataFrame, NDArray[Any], pl.DataFrame]:
     """The readings, their values, and the variables' names and units. A reading's `layout` is where its names start."""
-    words: dict[str, list[str | None]] = {name: [] for name in ("station", *WORDS)}
+    stations: list[str] = []
+    words: dict[str, tuple[list[int], list[str]]] = {name: ([], []) for name in WORDS}
     names: list[tuple[str | None, str | None]] = []
     starts: dict[tuple[str, ...], int] = {}
     layouts: list[int] = []
@@ -65,8 +66,10 @@ def _joined(parcels: Iterable[Parcel]) -> tuple[pl.DataFrame, NDArray[Any], pl.D
         counts.append(len(head["station"]))
         of_readings.append(readings)
         of_values.append(values)
-        for name, column in words.items():
-            column += head.get(name) or repeat(None, counts[-1])
+        for name in words.keys() & head.keys():
+            words[name][0].extend(len(stations) + row for row in head[name][0])
+            words[name][1].extend(head[name][1])
+        stations += head["station"]
         for variables, units in head["layouts"]:
             layouts.append(starts.setdefault((*variables, "", *units), len(names)))
             if layouts[-1] == len(names):
@@ -79,10 +82,18 @@ def _joined(parcels: Iterable[Parcel]) -> tuple[pl.DataFrame, NDArray[Any], pl.D
         layout=np.array(layouts, np.int64)[np.repeat(np.array(firsts, np.int64), counts) + array["layout"]],
     )
     return (
-        pl.DataFrame([*numbers, *(pl.Series(name, column, pl.String) for name, column in words.items())]),
+        pl.DataFrame(
+            [*numbers, pl.Series("station", stations), *(_filled(name, len(array), *words[name]) for name in words)]
+        ),
         np.frombuffer(b"".join(of_values), VALUE),
         pl.DataFrame(names, dict.fromkeys(("variable", "unit"), pl.Categorical), orient="row"),
     )
+
+
+def _filled(name: str, length: int, rows: list[int], words: list[str]) -> pl.Series:
+    places = np.zeros(length, np.uint32)
+    places[rows] = np.arange(1, len(rows) + 1)
+    return pl.Series(name, [None, *words], pl.Categorical).gather(places)
 
 
 def _series(**arrays: NDArray[Any]) -> list[pl.Series]:
@@ -92,10 +103,10 @@ def _series(**arrays: NDArray[Any]) -> list[pl.Series]:
 def _rounded(low: NDArray[np.float32], high: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
     """To two digits of the range's width. The digits beyond say nothing, and would take half of the archive."""
     with np.errstate(all="ignore"):
-        step = 10.0 ** np.floor(np.log10((high - low) / _STEPS_A_RANGE)).astype(np.float64)
-        edges = {"low": low, "high": high}
-        rounded = {name: (np.rint(edge / step) * step + 0.0).astype(np.float32) for name, edge in edges.items()}
-    return {name: np.where(np.isfinite(rounded[name]), rounded[name], edge) for name, edge in edges.items()}
+        step = _STEPS[np.nan_to_num(np.log10(high - low) + 30, posinf=0).clip(0, len(_STEPS) - 1).astype(np.uint8)]
+        return {
+            name: (np.rint(edge / step) * step + 0.0).astype(np.float32) for name, edge in (("low", low), ("high", high))
+        }
 
 
 def between(start: int | None, end: int | None) -> pl.Expr:
