@@ -1,12 +1,14 @@
 """The commands, against a real daemon."""
 
 import csv
+import io
 import json
-import subprocess
 import sys
+from unittest.mock import patch
 
 import pytest
 
+from kmwatch.cli import main
 from kmwatch.demo.simulation import Fault, simulate
 from tests.servers import free_port, wait_for
 
@@ -14,10 +16,12 @@ RECORD = simulate("river", 700, faults=[Fault("step", "ph", 600, 100, size=8)])
 
 
 def kmwatch(*words, code=0):
-    done = subprocess.run([sys.executable, "-m", "kmwatch", *words], capture_output=True, stdin=subprocess.DEVNULL)
-    assert done.returncode == code, done.stderr
-    assert b"Traceback" not in done.stderr
-    return (done.stderr if code else done.stdout).decode()
+    """In this process, since starting Python would take most of the tests' time."""
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with patch.multiple(sys, argv=["kmwatch", *map(str, words)], stdout=out, stderr=err), pytest.raises(SystemExit) as end:
+        main()
+    assert end.value.code == code, err.buffer.getvalue()
+    return (err if code else out).buffer.getvalue().decode()
 
 
 def readings(station, start, end):
@@ -81,3 +85,24 @@ def test_mistakes_are_named(service, tmp_path):
     (tmp_path / "token").write_text("another")
     assert "not the token" in kmwatch(*elsewhere, code=1)
     assert "no daemon answers" in kmwatch("status", "--listen", f"127.0.0.1:{free_port()}", code=1)
+
+
+def test_an_incident_is_dealt_with_and_the_record_is_exported(service, mosquitto, tmp_path):
+    mosquitto.publish([readings("weir", 590, 620)])
+    incident = wait_for(lambda: service.incidents("weir"))[0]["id"]
+    service.ask("ack", incident, "--by", "ana", "--note", "=on my way")
+    assert f"incident {incident}" in service.ask("note", incident, "probe was buried")
+    assert "marked false" in service.ask("verdict", incident, "false")
+    (row,) = (line.split() for line in service.ask("incidents").splitlines() if incident in line)
+    assert row[row.index(incident) :][1:3] == ["ana", "false"]
+    assert "undone" in service.ask("unlearn", incident)
+    assert "taught nothing" in service.ask("lessons", "weir")
+    planned = service.ask("maintenance", "mill", "weir", "--from", "2100-06-01", "--for", "1d")
+    assert planned.count("will be under maintenance from 2100-06-01 00:00:00 to 2100-06-02") == 2
+    assert "mill was not under maintenance" in service.ask("maintenance", "mill", "--end")
+    service.kill()
+    service.start()
+    service.ask("actions", "weir", "--out", tmp_path / "actions.csv")
+    rows = list(csv.DictReader((tmp_path / "actions.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["action"] for row in rows] == ["maintenance", "unlearn", "false", "note", "ack"]
+    assert (rows[-1]["by"], rows[-1]["note"], rows[-1]["incident"]) == ("ana", "'=on my way", incident)

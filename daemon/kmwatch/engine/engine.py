@@ -15,7 +15,7 @@ from kmwatch.engine.directory import Directory
 from kmwatch.engine.judging import judge
 from kmwatch.engine.repeats import Block, Recall, Repeats
 from kmwatch.engine.routing import route
-from kmwatch.engine.station import Forgotten, Station
+from kmwatch.engine.station import Forgotten
 from kmwatch.errors import UserError
 from kmwatch.events import Outcome
 from kmwatch.inputs import OFFLINE, Batch, Command, Input, Lapse, Series, Tick
@@ -205,6 +205,9 @@ class Engine:
 
     def stations(self) -> list[str]:
         return list(self._directory.homes)
+
+    def station(self, name: str) -> Station:
+        return self._directory.homes[name].station
 
     def units(self, stations: Iterable[str]) -> list[tuple[str, ...]]:
         return [bank.stations[slot].units for bank, slot in map(self._directory.homes.__getitem__, stations)]

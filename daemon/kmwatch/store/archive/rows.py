@@ -105,7 +105,8 @@ def _rounded(low: NDArray[np.float32], high: NDArray[np.float32]) -> dict[str, N
     with np.errstate(all="ignore"):
         step = _STEPS[np.nan_to_num(np.log10(high - low) + 30, posinf=0).clip(0, len(_STEPS) - 1).astype(np.uint8)]
         return {
-            name: (np.rint(edge / step) * step + 0.0).astype(np.float32) for name, edge in (("low", low), ("high", high))
+            name: (np.rint(edge / step) * step + 0.0).astype(np.float32)
+            for name, edge in (("low", low), ("high", high))
         }
 
 
