@@ -18,7 +18,10 @@ RECORD = simulate("river", 700, faults=[Fault("step", "ph", 600, 100, size=8)])
 def kmwatch(*words, code=0):
     """In this process, since starting Python would take most of the tests' time."""
     out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
-    with patch.multiple(sys, argv=["kmwatch", *map(str, words)], stdout=out, stderr=err), pytest.raises(SystemExit) as end:
+    with (
+        patch.multiple(sys, argv=["kmwatch", *map(str, words)], stdout=out, stderr=err),
+        pytest.raises(SystemExit) as end,
+    ):
         main()
     assert end.value.code == code, err.buffer.getvalue()
     return (err if code else out).buffer.getvalue().decode()

@@ -62,3 +62,17 @@ def test_the_cap_keeps_every_state_then_the_details_of_those_in_trouble(serve):
     assert totals["kmwatch_stations", "normal"] == 99
     assert totals["kmwatch_stations_omitted", "details"] == 99
     assert totals["kmwatch_stations_omitted", "state"] == 0
+
+
+def test_flags_and_ranges_are_exported_and_incidents_are_split_by_kind(serve):
+    latest = {"variables": ("ph", "do"), "units": (), "values": [7, 2], "weights": [0.5, 0.5], "flags": [2, 1]}
+    latest |= {"low": [float("nan"), 8], "high": [float("nan"), 10]}
+    fleet = [summary("a", incidents=(alert("a", kind="water"),), **latest), summary("b", "silent", **latest)]
+    found = {(sample.name[8:], *sample.labels.values()): sample.value for sample in samples(serve(Canned(fleet)))}
+    assert {key: value for key, value in found.items() if re.search("flag|expected", key[0])} == {
+        ("station_flag", "a", "ph"): 2,
+        ("station_flag", "a", "do"): 1,
+        ("station_expected_low", "a", "do"): 8,
+        ("station_expected_high", "a", "do"): 10,
+    }
+    assert (found["open_incidents", "water", "warning"], found["open_incidents", "sensor", "warning"]) == (1, 0)

@@ -15,7 +15,7 @@ from kmwatch.engine.directory import Directory
 from kmwatch.engine.judging import judge
 from kmwatch.engine.repeats import Block, Recall, Repeats
 from kmwatch.engine.routing import route
-from kmwatch.engine.station import Forgotten
+from kmwatch.engine.station import Forgotten, Station
 from kmwatch.errors import UserError
 from kmwatch.events import Outcome
 from kmwatch.inputs import OFFLINE, Batch, Command, Input, Lapse, Series, Tick

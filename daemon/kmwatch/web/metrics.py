@@ -3,12 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
+from itertools import product
+from math import isfinite
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from kmwatch.events import Kind, Severity
 from kmwatch.times import SECOND
 from kmwatch.views import Daemon, ServiceStats, Summary, Timing
 from kmwatch.web.fleet import count_states, current_values, worst_first
@@ -25,6 +29,9 @@ _STATION_HELP = {
     "model_timestamp_seconds": "The time of the newest reading that the models have learnt from.",
     "maintenance_end_timestamp_seconds": "When maintenance ends, for one variable or the whole station.",
     "value": "The variable's current value. Absent while the station is silent.",
+    "flag": "The QARTOD flag of the variable's latest value: 1 good, 2 not evaluated, 3 suspect, 4 fail, 9 missing.",
+    "expected_low": "The least that the variable's latest value was expected to be.",
+    "expected_high": "The most that the variable's latest value was expected to be.",
     "weight": "The variable's MIWAS weight in the model of values.",
     "cluster": "The latest reading's water-quality cluster.",
     "grade": "1 for the standard's grade of the latest reading.",
@@ -80,20 +87,22 @@ def _service(stats: ServiceStats) -> Iterator[Metric]:
 
 
 def _totals(fleet: Sequence[Summary]) -> Iterator[Metric]:
-    severities = Counter[str](warning=0, critical=0)
-    severities.update(incident["severity"] for summary in fleet for incident in summary.incidents)
     states = {str(state): count for state, count in count_states(fleet).items()}
     yield _by("stations", "Stations in each state.", "state", states)
-    yield _by("open_incidents", "Incidents that are open.", "severity", severities)
+    counts = Counter((incident["severity"], incident["kind"]) for summary in fleet for incident in summary.incidents)
+    incidents = _family("open_incidents", "Incidents that are open.", "severity", "kind")
+    for labels in product(get_args(Severity), get_args(Kind)):
+        incidents.add_metric(labels, counts[labels])
+    yield incidents
 
 
 def _stations(fleet: Sequence[Summary], room: int) -> Iterator[Metric]:
-    """Every station's state comes before any station's details, and each part is exported whole or not at all."""
+    """Each part is exported for every station before the next part for any, and whole or not at all."""
     families = {name: _family(f"station_{name}", text) for name, text in _STATION_HELP.items()}
-    exported = {"state": 0, "details": 0}
-    parts = ((part, summary) for part in exported for summary in fleet)
-    for part, summary in parts:
-        series = list(_state(summary) if part == "state" else _details(summary))
+    parts = {"state": _state, "details": _details, "ranges": _ranges}
+    exported = dict.fromkeys(parts, 0)
+    for part, summary in product(parts, fleet):
+        series = list(parts[part](summary))
         room -= len(series)
         if room < 0:
             break
@@ -134,6 +143,14 @@ def _details(summary: Summary) -> Iterator[_Series]:
             yield "cluster", {}, summary.cluster
         if summary.grade:
             yield "grade", {"grade": summary.grade}, 1
+
+
+def _ranges(summary: Summary) -> Iterator[_Series]:
+    if summary.state != "silent":
+        for name, numbers in (("flag", summary.flags), ("expected_low", summary.low), ("expected_high", summary.high)):
+            for variable, number in zip(summary.variables, numbers, strict=False):
+                if isfinite(number):
+                    yield name, {"variable": variable}, number
 
 
 def _family(name: str, text: str, *labels: str) -> CounterMetricFamily | GaugeMetricFamily:
