@@ -5,6 +5,8 @@ import sqlite3
 import time
 from collections import defaultdict
 from contextlib import ExitStack, closing
+from datetime import datetime, timedelta
+from unittest.mock import Mock
 
 import httpx
 import orjson
@@ -130,6 +132,17 @@ def test_an_incident_fires_for_a_whole_group_interval_whatever_restarts(alertman
     settle(destinations, 320)
     store.commit()
     assert (manager.active(), store.outbox.alertmanager.waiting()) == ([], [])
+
+
+def test_an_incident_fires_though_the_daemons_clock_is_days_behind(alertmanager, outputs, monkeypatch):
+    behind = Mock(wraps=datetime, now=lambda zone: datetime.now(zone) - timedelta(days=3))
+    monkeypatch.setattr("kmwatch.outputs.alertmanager.datetime", behind)
+    manager = alertmanager()
+    store, destinations = outputs(manager.url)
+    announce(store, destinations, short_incident())
+    for now in (0, 5):
+        settle(destinations, now)
+    assert len(manager.active()) == 1
 
 
 def test_each_of_several_is_told_and_one_that_was_away_neither_pages_late_nor_goes_on_firing(alertmanager, outputs):

@@ -36,6 +36,7 @@ def test_a_clock_that_was_set_back_while_the_daemon_was_down_lengthens_no_mainte
                 pipeline.apply(Command("maintenance", "s", NOW, until=NOW + HOUR))
             store.commit()
             assert store.engine.detail("s").summary.maintenance == {None: now + HOUR}
+            assert [(each.start, each.until) for each in store.records.actions()] == [(now, now + HOUR)]
 
 
 def test_time_counts_only_once_the_broker_is_heard_after_it():

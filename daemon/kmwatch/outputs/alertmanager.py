@@ -6,8 +6,13 @@ with its `resolved` behind it, until Alertmanager has had it for `hold`. Each of
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from math import inf
+from time import monotonic
+
+import httpx
 
 from kmwatch.config.outputs import Alertmanager as Settings
 from kmwatch.events import Alert
@@ -17,6 +22,7 @@ from kmwatch.outputs.schedule import Entry
 from kmwatch.outputs.sender import Failure, Sender
 from kmwatch.store import Store
 from kmwatch.store.migrations import OPEN_IN_FORMAT_1
+from kmwatch.times import micros, spoken
 
 _PATH = "/api/v2/alerts"
 _LEASE = timedelta(hours=1)
@@ -30,6 +36,24 @@ _ANNOTATIONS = (
 )
 
 
+class _DatingSender(Sender):
+    """An alert's end is a time by Alertmanager's clock. By ours, once that is set back, it would be over on arrival."""
+
+    _told: tuple[datetime, float] | None = None
+    """The `Date` of the last answer, and when it came."""
+
+    def now(self) -> datetime:
+        return self._told[0] + timedelta(seconds=monotonic() - self._told[1]) if self._told else datetime.now(UTC)
+
+    def _failure(self, response: httpx.Response) -> Failure | None:
+        assumed = self.now()
+        with suppress(ValueError):
+            self._told = parsedate_to_datetime(response.headers.get("Date", "")).astimezone(UTC), monotonic()
+        if abs(error := self.now() - assumed) > _CLOCK_ERROR:
+            return Failure(f"its clock differs from ours by {spoken(abs(micros(error)))}, and is used from now on")
+        return super()._failure(response)
+
+
 class Alertmanager(Courier):
     alerts_a_request = 200
     requests_at_once = 1  # or a reminder could overtake a `resolved`, and undo it
@@ -39,7 +63,9 @@ class Alertmanager(Courier):
     ) -> None:
         """`link` gives the address of an incident's page."""
         queue = store.outbox.alertmanager
-        super().__init__(Sender(url.rstrip("/").removesuffix(_PATH) + _PATH, settings, queue.destination), queue, wake)
+        sender = _DatingSender(url.rstrip("/").removesuffix(_PATH) + _PATH, settings, queue.destination)
+        super().__init__(sender, queue, wake)
+        self._now = sender.now
         self._settings, self._link, self._store = settings, link, store
         self._lease = max(_LEASE, 4 * settings.resend)
         self._without_kind = set(store.note(OPEN_IN_FORMAT_1).split())
@@ -89,7 +115,7 @@ class Alertmanager(Courier):
             self._schedule.put_back(entry)
 
     def body(self, alerts: list[Alert]) -> object:
-        now = datetime.now(UTC)
+        now = self._now()
         return [self._postable(alert, now) for alert in alerts]
 
     def _postable(self, alert: Alert, now: datetime) -> dict[str, object]:

@@ -46,6 +46,9 @@ class Sender:
         except (httpx.HTTPError, OSError) as error:
             unreachable = isinstance(error, httpx.ConnectError | httpx.ProxyError)
             return Failure(str(error) or type(error).__name__, sent=not unreachable, busy=unreachable)
+        return self._failure(response)
+
+    def _failure(self, response: httpx.Response) -> Failure | None:
         if response.is_success:
             return None
         status, wait = response.status_code, retry_after(response.headers.get("Retry-After", ""))

@@ -1,5 +1,6 @@
 """The record of what people did. Nothing is ever dropped from it."""
 
+from kmwatch.engine.station import Station
 from kmwatch.inputs import Command
 from kmwatch.store.database import Database
 from kmwatch.times import parse_iso
@@ -29,6 +30,16 @@ def record(database: Database, command: Command) -> None:
         start = until = parse_iso(alert["started"])
     incident = alert["id"] if alert else None
     add(database, Action(now, command.action, station, variable, incident, command.by, command.note, start, until))
+
+
+def set_back(database: Database, station: Station, duration: int) -> None:
+    """Maintenance that is running has been moved with the daemon's clock, so its record follows."""
+    for variable, until in station.maintained().items():
+        database.stage(
+            "UPDATE OR IGNORE actions SET time = time - ?1, start = start - ?1, until = until - ?1"
+            " WHERE action = 'maintenance' AND station = ?2 AND variable = ?3 AND until = ?4",
+            *(duration, station.name, variable or "", until + duration),
+        )
 
 
 def add(database: Database, action: Action) -> None:

@@ -141,6 +141,9 @@ class Store:
             crowded = isinstance(part, Batch) and (outcome.refused or part.lapses)
             self._unlogged.append(part.only(self.engine) if crowded else part)
             whole.extend(outcome)
+            if isinstance(part, Tick) and part.set_back:
+                for name in filter(self.engine.__contains__, part.stations):
+                    actions.set_back(self._database, self.engine.station(name), part.set_back)
         while self.guard.altered:
             self.mark(self.guard.altered.pop())
         return whole
