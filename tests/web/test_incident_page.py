@@ -56,7 +56,7 @@ def test_every_variable_is_in_place_with_what_was_expected_and_how_it_ended(serv
 
 def test_its_group_is_beside_it_with_those_that_alerted_first(serve, page, basin):
     page.goto(f"{serve(basin).base_url}/incident?id=mill")
-    expect(page.locator("#elsewhere h3")).to_have_text("1 of 3 other stations also alerted on conductivity")
+    expect(page.locator("#elsewhere h3")).to_have_text("1 of 3 others alerted on conductivity too")
     expect(page.locator(".neighbours figcaption")).to_have_text(
         ["weir Alerted 2 hours later", "ford Alerted on ph 2 hours earlier", "bridge No alert"]
     )

@@ -71,6 +71,11 @@ def test_a_value_that_is_believed_or_in_focus_is_in_place():
     assert plot(time, values, np.r_[np.ones(500), 4], focus=(time[-1], time[-1])).y.start > 912
 
 
+def test_a_doubted_stretch_is_not_flattened_against_the_edge():
+    values = np.r_[430 + 10 * np.sin(np.arange(480)), np.full(20, 912)]
+    assert plot(np.arange(500) * MINUTE, values, np.where(values > 900, 4, 1)).y.start > 912
+
+
 def test_the_expected_range_does_not_set_the_scale():
     drawn = plot(np.arange(50) * MINUTE, np.linspace(0.5, 8, 50), low=-20, high=40)
     assert -1 < drawn.y.end < 0.5

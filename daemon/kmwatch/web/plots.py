@@ -16,6 +16,8 @@ from kmwatch.web.tracks import FLAGS, Track, run_starts, trusted
 _GAP_INTERVALS = 10
 _FAR_OFF = 4
 """A doubted value this many times the others' range away is drawn at the edge, so that it does not flatten them."""
+_LASTING_SHARE, _FAR_OFF_IF_LASTING = 0.01, 50
+"""A stretch of such values would look like a plateau at the edge, so it must be much farther off."""
 _ROOM_FOR_RANGE = 0.3
 """The expected range may widen the scale by this share of the readings' range, on each side."""
 
@@ -116,8 +118,13 @@ def _value_axis(readings: NDArray[np.void], focused: NDArray[np.bool_], least_ra
     values = readings["value"]
     in_place = values[trusted(readings) | focused]
     low, high = (float(end(in_place if len(in_place) else values)) for end in (np.min, np.max))
-    reach = _FAR_OFF * (high - low) if high > low else np.inf
-    near = values[(values >= low - reach) & (values <= high + reach)]
+
+    def within(ranges: float) -> NDArray[np.bool_]:
+        reach = ranges * (high - low) if high > low else np.inf
+        return np.asarray((values >= low - reach) & (values <= high + reach))
+
+    lasting = np.mean(~within(_FAR_OFF) & ~readings["maintained"]) > _LASTING_SHARE
+    near = values[within(_FAR_OFF_IF_LASTING if lasting else _FAR_OFF)]
     low, high = near.min().item(), near.max().item()
     beyond = [figure(end) for end in (values.min().item(), values.max().item()) if not low <= end <= high]
     floor, room = 0 if low >= 0 else -np.inf, _ROOM_FOR_RANGE * (high - low)
