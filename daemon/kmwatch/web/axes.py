@@ -86,6 +86,8 @@ def time_axis(start: int, end: int) -> Axis:
     for month in range(first + 1 + (-first - 1) % months, last + 1, months):
         mark = np.datetime64(month, "M").astype("datetime64[us]").astype(int).item()
         labels[mark] = _MONTHS[month % 12] if month % 12 else str(1970 + month // 12)
+    if labels and not any(label.isdigit() for label in labels.values()):
+        labels[min(labels)] += f" {iso(min(labels))[:4]}"
     return Axis(start, end, labels)
 
 

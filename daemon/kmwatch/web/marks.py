@@ -15,6 +15,7 @@ class Mark(NamedTuple):
     end: int | None
     variables: Sequence[str]
     """Those on whose plots it is drawn. None at all means every one."""
+    depth: float | None = None
 
 
 def marks_of(incidents: Iterable[Alert], actions: Iterable[Action] = ()) -> list[Mark]:
@@ -24,6 +25,7 @@ def marks_of(incidents: Iterable[Alert], actions: Iterable[Action] = ()) -> list
             f"{each['kind'].capitalize()}, {moment(each['started'])}: {said(each)}",
             *period(each),
             each["variables"],
+            each["depth"],
         )
         for each in incidents
     ]

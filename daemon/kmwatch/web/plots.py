@@ -1,7 +1,7 @@
 """The shapes of a plot, which a template draws as SVG. The pages and the report share them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from kmwatch.web.tracks import FLAGS, Track, run_starts, trusted
 _GAP_INTERVALS = 10
 _FAR_OFF = 4
 """A doubted value this many times the others' range away is drawn at the edge, so that it does not flatten them."""
-_LASTING_SHARE, _FAR_OFF_IF_LASTING = 0.01, 50
+_LASTING_SHARE, _FAR_OFF_IF_LASTING = 0.025, 50
 """A stretch of such values would look like a plateau at the edge, so it must be much farther off."""
 _ROOM_FOR_RANGE = 0.3
 """The expected range may widen the scale by this share of the readings' range, on each side."""
@@ -79,22 +79,31 @@ def plot_track(
     focus: tuple[int, int] | None = None,
     least_range: float = 0,
 ) -> Plot | None:
-    """Values in the `focus` period are in place however far off, and of profiles it alone has its flags shown."""
+    """Values in the `focus` period are in place however far off. Of profiles, it alone has its flags shown."""
     if not track or not len(track.readings):
         return None
+    if track.depth and focus:
+        readings = track.readings
+        track = replace(track, readings=readings[_within(readings, focus) | (readings["joined"] & trusted(readings))])
+        if not len(track.readings):
+            return None
     readings = track.readings
     time, values = readings["time"], readings["value"]
-    focused = (time >= focus[0]) & (time <= focus[1]) if focus else np.zeros(len(time), np.bool_)
-    axis, note = _value_axis(readings, focused, least_range)
+    axis, note = _value_axis(readings, _within(readings, focus), least_range)
     description = (
         f"{track.variable} from {moment(time.item(0))} to {moment(time.item(-1))}, "
         f"between {figure(values.min())} and {figure(values.max())}"
     )
     if track.depth:
         depths = number_axis(readings["depth"].min(), readings["depth"].max(), margin=0.02)
-        paths = _profiles(readings, readings[focused] if focus else readings, axis, depths)
         note = f"{moment(time.item(-1))} in bold, against {track.depth}. {note}"
-        return Plot(axis, depths, description, note, paths, shape="profile", track=track)
+        levels = {
+            mark.depth
+            for mark in marks
+            if mark.depth is not None and focus and mark.start == focus[0] and _is_on(mark, track)
+        }
+        guides = [Guide(depths.percent(level), figure(level) if len(levels) == 1 else "") for level in sorted(levels)]
+        return Plot(axis, depths, description, note, _profiles(readings, axis, depths), [], guides, "profile", track)
     x, y = time_axis(track.slices.start, track.slices.end), axis.flipped()
     guides = [Guide(y.percent(limit), f"limit {figure(limit)}") for limit in limits if axis.start < limit < axis.end]
     return Plot(x, y, description, note, _series(track, x, y), _shade(track, marks, x), guides, track=track)
@@ -112,6 +121,15 @@ def plot_weeks(counts: Mapping[int, Mapping[str, int]], start: int, end: int) ->
             title = f"Week of {moment(week)[:10]}: {counted(count, f'{kind} incident')}"
             boxes.append(Box(kind, title, left, _width(left, right), top, round(bottom - top, 2)))
     return Plot(x, y, f"Incidents in each week, {most} at most", boxes=boxes, shape="weeks")
+
+
+def _within(readings: NDArray[np.void], period: tuple[int, int] | None) -> NDArray[np.bool_]:
+    start, end = period or (0, -1)
+    return np.asarray((readings["time"] >= start) & (readings["time"] <= end))
+
+
+def _is_on(mark: Mark, track: Track) -> bool:
+    return not mark.variables or track.variable in mark.variables
 
 
 def _value_axis(readings: NDArray[np.void], focused: NDArray[np.bool_], least_range: float) -> tuple[Axis, str]:
@@ -170,14 +188,14 @@ def _band(track: Track, x: Axis, y: Axis) -> str:
     )
 
 
-def _profiles(readings: NDArray[np.void], marked: NDArray[np.void], x: Axis, y: Axis) -> dict[str, str]:
+def _profiles(readings: NDArray[np.void], x: Axis, y: Axis) -> dict[str, str]:
     def line(profile: NDArray[np.void]) -> str:
         profile = profile[np.argsort(profile["depth"], kind="stable")]
         return f"M{_points(x.place(profile['value']), y.place(profile['depth']))}h0"
 
     whole = readings[readings["joined"]]
     *earlier, latest = (line(whole[rows]) for rows in _runs(whole["time"]))
-    dots = _flag_dots(marked["flag"], x.place(marked["value"]), y.place(marked["depth"]))
+    dots = _flag_dots(readings["flag"], x.place(readings["value"]), y.place(readings["depth"]))
     return {"earlier": "".join(earlier), "latest": latest, **dots}
 
 
@@ -187,7 +205,7 @@ def _flag_dots(flags: NDArray[np.uint8], across: _Places, down: _Places) -> dict
 
 def _shade(track: Track, marks: Iterable[Mark], x: Axis) -> list[Box]:
     """Marks of one style that fall on the same thousandth of the plot are drawn once."""
-    marks, boxes = [mark for mark in marks if not mark.variables or track.variable in mark.variables], {}
+    marks, boxes = [mark for mark in marks if _is_on(mark, track)], {}
     for mark in (*marks, *_unmarked_maintenance(track.readings, marks)):
         end = x.end if mark.end is None else mark.end
         if mark.start <= x.end and end >= x.start:

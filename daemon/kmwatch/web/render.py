@@ -89,7 +89,7 @@ def _outcome(incident: Alert) -> str:
     return _OUTCOMES.get(resolution, resolution.capitalize().replace("_", " ")) + lasted
 
 
-def _unit_after(unit: str | None, name: str) -> str:
+def unit_after(unit: str | None, name: str) -> str:
     """The unit, unless the name holds it already, as "Temp °C" and "do_mg/L" do."""
     held = unit and re.search(rf"(?<![^\W_]){re.escape(unit)}(?![^\W_])", name)
     return "" if held or not unit else unit
@@ -134,7 +134,7 @@ _TEMPLATES.filters.update(
     spoken=spoken,
     ending=_ending,
     outcome=_outcome,
-    unit_after=_unit_after,
+    unit_after=unit_after,
     share=_share,
     hours=_hours,
     ago=_ago,

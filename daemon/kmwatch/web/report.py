@@ -27,7 +27,7 @@ from kmwatch.web.plots import Plot, plot_track, plot_weeks
 from kmwatch.web.render import moment, period, render
 from kmwatch.web.stations import Period, StationRecord
 from kmwatch.web.tally import Coverage, Tally
-from kmwatch.web.tracks import SLICES, Slices, Track, Tracks, trusted
+from kmwatch.web.tracks import SLICES, Track, trusted
 
 MOST_PLOTS = 1000
 MOST_CLOSE_UPS = 300
@@ -180,7 +180,7 @@ def _read(chapter: Chapter, subject: Subject, slices: int) -> tuple[Period | Non
     # The time before a station's first reading is not held against it, but the time after its last is.
     due_from = None if start is None or start < first else start
     shown = Period(first if due_from is None else due_from, last if end is None else end - 1)
-    tracks = Tracks(Slices(*shown, slices), station.depth)
+    tracks = station.empty_tracks(shown, None, slices)
     for part in subject.readings.readings(station.name, start, end):
         chapter.tally.add(part)
         tracks.add(part)

@@ -1,18 +1,18 @@
 """One station's past, as the pages and the report read it."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from kmwatch.config.rules import Bounds, Rules
-from kmwatch.events import Alert, Verdicts
+from kmwatch.events import Alert
 from kmwatch.times import DAY, HOUR
 from kmwatch.views import Daemon, Detail, Readings
 from kmwatch.web.fleet import units
 from kmwatch.web.recent import WithRecent
-from kmwatch.web.render import period
+from kmwatch.web.render import period, unit_after
 from kmwatch.web.tracks import SLICES, Slices, Track, Tracks
 
 _READINGS_BEFORE = 200
@@ -64,12 +64,13 @@ class StationRecord:
         bounds = self.bounds.get(variable.casefold(), Bounds())
         return {side: limit for side, limit in (("below", bounds.min), ("above", bounds.max)) if limit is not None}
 
-    def parts(self, shown: Period) -> Iterator[Verdicts]:
-        return self.source.readings(self.name, shown.start, shown.end + 1)
+    def empty_tracks(self, shown: Period, only: Container[str] | None, slices: int) -> Tracks:
+        depth = self.depth or ""
+        return Tracks(Slices(*shown, slices), self.depth, only, unit_after(self.units.get(depth), depth))
 
     def tracks(self, shown: Period, only: Container[str] | None = None, slices: int = SLICES) -> dict[str, Track]:
-        tracks = Tracks(Slices(*shown, slices), self.depth, only)
-        for part in self.parts(shown):
+        tracks = self.empty_tracks(shown, only, slices)
+        for part in self.source.readings(self.name, shown.start, shown.end + 1):
             tracks.add(part)
         return tracks.worth_showing()
 

@@ -43,7 +43,7 @@ class Slices(NamedTuple):
 class Track:
     variable: str
     depth: str | None
-    """The variable along which these readings form profiles."""
+    """The name and unit of what these readings form profiles along."""
     slices: Slices
     readings: NDArray[np.void] = field(default_factory=lambda: np.empty(0, POINT))
     """Records of `POINT` in time order, none with its value missing."""
@@ -59,8 +59,11 @@ class Track:
 class Tracks:
     """A track for each variable. The depth is the others' axis, and is itself shown along the levels as they came."""
 
-    def __init__(self, slices: Slices, depth: str | None, only: Container[str] | None = None) -> None:
+    def __init__(
+        self, slices: Slices, depth: str | None, only: Container[str] | None = None, depth_unit: str = ""
+    ) -> None:
         self._slices, self._depth, self._only = slices, depth, only
+        self._along = f"{depth} ({depth_unit})" if depth and depth_unit else depth
         self.by_variable: dict[str, Track] = {}
 
     def add(self, part: Verdicts) -> None:
@@ -71,12 +74,12 @@ class Tracks:
         for column, name in enumerate(names):
             if self._only is not None and name not in self._only:
                 continue
-            depth, points = self._depth, np.empty(len(rows), POINT)
+            depth, points = self._along, np.empty(len(rows), POINT)
             points["time"], points["depth"], points["joined"] = time, levels, True
             points["value"], points["flag"] = part.values[rows, column], part.flags[rows, column]
             points["low"], points["high"] = part.low[rows, column], part.high[rows, column]
             points["maintained"] = part.maintained is not None and part.maintained[rows, column]
-            if name == depth:
+            if name == self._depth:
                 depth, points["depth"] = "level", 1 + np.arange(len(time)) - np.searchsorted(time, time)
             points = points[np.isfinite(points["value"]) & (depth is None or np.isfinite(points["depth"]))]
             track = self.by_variable.setdefault(name, Track(name, depth, self._slices))
