@@ -38,7 +38,7 @@ def replay(
     if out and report and (out.resolve() == report.resolve() or (out.exists() and _is_among(out, [report]))):
         raise UserError(f"--out and --report both name {out}; give them a file each")
     tables = read_files(files, options, settings.sources, settings.limits)
-    notes = [f"{file}: {note}" for file, table in zip(files, tables, strict=True) for note in table.notes]
+    notes = [f"{file.name}: {note}" for file, table in zip(files, tables, strict=True) for note in table.notes]
     notes += settings.notes()
     for note in notes:
         aside.print(printable(note))
