@@ -92,11 +92,10 @@ def measure(folder, stations, rows):
             for row in range(rows)
         )
         storing = (cpu(nats.nodes) - started) / messages
-        log = re.search(r"([\d,]+) messages, ([\d,]+) bytes", nats.run("check"))
-        logged, size = (int(number.replace(",", "")) for number in log.groups())
+        size = int(re.search(r"messages, ([\d,]+) bytes", nats.run("check"))[1].replace(",", ""))
         drains = drain(nats, "one", 1, messages), drain(nats, "two", 2, messages)
     disk = sum(path.stat().st_size for path in one.iterdir())
-    return drains, idle, storing, size / logged, disk / stations, resizing
+    return drains, idle, storing, size / messages, disk / stations, resizing
 
 
 def main():

@@ -106,7 +106,7 @@ class Cluster(ExitStack):
             client.tls_set(str(self.secrets / "ca.pem"))
         return client
 
-    def publish(self, rounds):
+    def publish(self, rounds, qos=1):
         """As stations do: each round of (topic, payload) is sent, to one node after another, until it is confirmed."""
         rounds, ports = iter(rounds), cycle(mqtt for _, mqtt, _ in self.ports)
         current, failures = next(rounds, None), 0
@@ -120,7 +120,9 @@ class Cluster(ExitStack):
                 while current is not None:
                     for topic, payload in current:
                         text = json.dumps(payload) if isinstance(payload, dict | list) else payload
-                        waiting.add(client.publish(topic, text, 1).mid)
+                        sent = client.publish(topic, text, qos)
+                        if qos:  # otherwise it has been written already
+                            waiting.add(sent.mid)
                     _drain(client, waiting)
                     current, failures = next(rounds, None), 0
             client._reset_sockets()

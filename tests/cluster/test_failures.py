@@ -21,6 +21,10 @@ def rounds(start, end, halfway=None):
         yield [(f"stations/{name}/readings", record.message(row)) for name, record in RECORDS.items()]
 
 
+def heard(messages):
+    return [json.loads(each.payload) for each in messages[:]]
+
+
 def outcome(workers):
     stations = {name: entry for worker in workers for name, entry in worker.stations().items()}
     assert len(stations) == sum(len(worker.stations()) for worker in workers)
@@ -68,7 +72,9 @@ def test_killing_a_node_and_a_worker_and_adding_a_worker_changes_no_count_and_no
         worker.wait_until_sent()
     disturbed = outcome(workers)
     incidents = disturbed[-1]
-    wait_for(lambda: all(alert in [json.loads(each.payload) for each in alerts[:]] for alert in incidents), "alerts")
+    told = {(alert["id"], status) for alert in incidents for status in ("firing", alert["status"])}
+    wait_for(lambda: told == {(alert["id"], alert["status"]) for alert in heard(alerts)}, "every firing and resolved")
+    assert [alert for alert in incidents if alert not in heard(alerts)] == []
     assert [worker.stop() for worker in workers] == [0, 0, 0]
 
     alone = nats.worker(0, "alone", workers=1).ready()

@@ -44,6 +44,7 @@ def test_writing_again_keeps_the_settings_and_the_partitions(written):
 def test_nats_accepts_each_node(written, program):
     for number in range(3):
         subprocess.run([program("nats-server"), "-t", "-c", written / "nats" / f"node-{number}.conf"], check=True)
+        assert "\n  sync_interval: always\n" in (written / "nats" / f"node-{number}.conf").read_text()
 
 
 def test_systemd_accepts_the_template_which_is_as_confined_as_the_lone_unit(written, program, tmp_path):
@@ -79,7 +80,7 @@ def test_the_manifests_fit_kubernetes_schemas_and_hold_the_settings(tmp_path, tl
     [
         ([{"format": "thingsboard_gateway"}], "only in the body"),
         ([{"topic": "a/{station}", "station_path": "id"}], "only in the body"),
-        ([{"format": "tts", "topic": "v3/+/devices/{station}/up"}], "QoS 1"),
+        ([{"format": "tts", "topic": "v3/+/devices/{station}/up"}], "log_qos_0 is off"),
         ([{"topic": "v1.0/{station}"}], "dots"),
         ([{"topic": "{station}/#"}], "NATS's own"),
         ([{"topic": "+/status/{station}"}], "what kmwatch publishes"),
@@ -88,7 +89,7 @@ def test_the_manifests_fit_kubernetes_schemas_and_hold_the_settings(tmp_path, tl
     ],
 )
 def test_sources_that_could_split_a_station_are_refused(sources, complaint):
-    settings = load(None, cluster=CLUSTER)
+    settings = load(None, cluster=CLUSTER | {"log_qos_0": False})
     with pytest.raises(UserError, match=complaint):
         Partitions(type(settings)(cluster=settings.cluster, sources=sources))
 

@@ -118,12 +118,12 @@ def test_every_kind_of_source_reaches_the_right_worker_over_tls_and_no_password_
     nats.publish([[(topic, {"do": 8})] for topic in topics])
     nats.publish([[(f"/probes/x/{name}/do", "8") for name in names], [("gauge/only", {"do": 1})]])
     wait_for(lambda: total(workers, "readings") == 4 * len(names) + 1, "the readings")
-    for name in [*names, "St. Mary's weir"]:
-        (number,) = [number for number, worker in enumerate(workers) if name in worker.stations()]
-        assert nats.run("where", name).startswith(f"Worker {number},")
     (alert,) = wait_for(lambda: [each for each in published if "/alerts/" in each.topic], "the alert")
     assert alert.topic == "kmwatch/alerts/St%2E%20Mary's%20weir"
     assert json.loads(alert.payload)["station"] == "St. Mary's weir"
+    for name in [*names, "St. Mary's weir"]:
+        (number,) = [number for number, worker in enumerate(workers) if name in worker.stations()]
+        assert nats.run("where", name).startswith(f"Worker {number},")
 
     nats.config.write_text(nats.config.read_text().replace("tree/", "bush/"))
     workers[0].process.send_signal(signal.SIGHUP)

@@ -127,7 +127,7 @@ def test_a_dead_web_thread_ends_the_service(mosquitto, tmp_path):
 
 
 def test_a_dead_courier_ends_the_service(mosquitto, tmp_path, monkeypatch):
-    monkeypatch.setattr("kmwatch.outputs.courier.Courier.deliver", lambda *_: 1 / 0)
+    monkeypatch.setattr("kmwatch.outputs.alertmanager.Alertmanager._remind", lambda *_: 1 / 0)
     outputs = {"alertmanager": {"url": f"http://127.0.0.1:{mosquitto.port}"}}
     with in_process(mosquitto, tmp_path / "state", outputs=outputs) as service, pytest.raises(ZeroDivisionError):
         service.run()

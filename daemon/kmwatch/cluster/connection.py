@@ -82,7 +82,7 @@ async def ask(servers: tuple[str, ...], login: Broker, work: Callable[[Client], 
     raise UserError("NATS cannot be used:" + "".join(f"\n  {server}: {why}" for server, why in troubles.items()))
 
 
-class Errand:
+class BackgroundWork:
     """Work that goes on beside the daemon's loop, on its own thread and connection, through whichever node answers."""
 
     purpose: str

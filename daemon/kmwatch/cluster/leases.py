@@ -12,7 +12,7 @@ from nats.aio.client import Client
 from nats.js.errors import KeyNotFoundError, NotFoundError
 from nats.js.kv import KeyValue
 
-from kmwatch.cluster.connection import Errand, ask
+from kmwatch.cluster.connection import BackgroundWork, ask
 from kmwatch.cluster.stream import CREATE, REPLICAS, jetstream
 from kmwatch.config.service import Broker
 from kmwatch.errors import UserError
@@ -63,7 +63,7 @@ async def holders(bucket: KeyValue, partitions: Sequence[int]) -> dict[int, Held
     return found
 
 
-class Lease(Errand):
+class Lease(BackgroundWork):
     """On all of a worker's partitions. Make it on the main thread, and close it when the worker has fallen silent.
 
     Each renewal puts off an alarm that the kernel ends the process with, so even a frozen worker cannot outlive it.

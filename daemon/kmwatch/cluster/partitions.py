@@ -123,8 +123,8 @@ def _fault(source: Source, settings: Settings) -> str | None:
             "its station is named only in the body, and NATS sees only the topic. Put {station} in the topic "
             "and leave station_path out, or give this source to a daemon of its own"
         )
-    if source.qos == 0:
-        return "NATS logs only what is published at QoS 1. Publish at that, and set qos = 1"
+    if source.qos == 0 and settings.cluster and not settings.cluster.log_qos_0:
+        return "it is sent at QoS 0, and cluster.log_qos_0 is off"
     if set(source.topic) & set(". *>") or not source.topic.isprintable():
         return "NATS does not take dots, spaces, * or > in a topic"
     if set(tokens) <= {"*", ">"} or tokens[0][0] == "$":

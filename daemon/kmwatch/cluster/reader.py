@@ -6,9 +6,10 @@ and any doubt about it, such as a time-out or a skipped number, is settled by ma
 
 import asyncio
 import logging
+import re
 from base64 import b64decode
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,7 +21,8 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, Header, StatusCode, StreamInfo
 
-from kmwatch.cluster.connection import PASSING, PATIENCE, PAUSE, Errand
+from kmwatch.cluster import relay
+from kmwatch.cluster.connection import PASSING, PATIENCE, PAUSE, BackgroundWork
 from kmwatch.cluster.partitions import PREFIX, Partitions, topic_of
 from kmwatch.cluster.stream import STREAM, SUBJECTS, check_node, inspect, jetstream
 from kmwatch.config.service import Broker
@@ -34,6 +36,7 @@ _PULL = orjson.dumps({"batch": _PULL_MESSAGES, "max_bytes": _PULL_BYTES, "expire
 _QUEUE_BYTES, _ENTRY_BYTES = 2_000_000, 300
 _ABANDONED_SECONDS = 10
 """NATS deletes a consumer that has not been pulled from for this long."""
+_HEADER = re.compile(r"\n([\w-]+): ?([^\r]*)")
 
 
 class Entry(NamedTuple):
@@ -62,14 +65,16 @@ class Cursor:
     def prefix(self) -> str:
         return f"{SUBJECTS}{PREFIX}.{self.partition}."
 
-    def message(self, subject: str, payload: bytes, logged: int) -> Message:
+    def message(self, subject: str, headers: Mapping[str, str], payload: bytes, logged: int) -> Message | None:
         """With the log's time, so a reading without one gets the same from any worker, however late it is read."""
+        if relay.is_copy(headers):
+            return None
         self.received = max(logged, self.received + 1)
         topic = topic_of(subject.removeprefix(self.prefix)).encode(errors="surrogateescape")
         return topic, payload, False, self.received
 
 
-class Reader(Errand):
+class Reader(BackgroundWork):
     purpose = "readings"
 
     def __init__(
@@ -104,6 +109,9 @@ class Reader(Errand):
         if info.config.description != self._name:
             self._start_afresh(info.config.description or "")
         self._look_at(info)
+        if self.partitions.cluster.log_qos_0:
+            with suppress(*PASSING):  # the log can be read without it
+                await relay.create(client)
         followers = [asyncio.create_task(self._follow(client, cursor)) for cursor in self.cursors]
         try:
             while info.config.description == self._name:
@@ -160,7 +168,9 @@ class Reader(Errand):
                 return
             logged = micros(datetime.fromisoformat(found["time"]))
             subject = found["subject"].replace("\ufffd", "\udcff")  # what was not UTF-8 must still be rejected
-            self.put(cursor, found["seq"], cursor.message(subject, b64decode(found.get("data", "")), logged))
+            headers = dict(_HEADER.findall(b64decode(found.get("hdrs", "")).decode(errors="replace")))
+            payload = b64decode(found.get("data", ""))
+            self.put(cursor, found["seq"], cursor.message(subject, headers, payload, logged))
 
     async def _room(self) -> None:
         while self._queued - self._taken > _QUEUE_BYTES:
@@ -227,6 +237,7 @@ class _Consumer:
             cursor = self._cursor
             self.delivered, cursor.pending = number, pending
             if sequence > cursor.sequence:  # a replica that is behind starts earlier than it was asked to
-                self._reader.put(cursor, sequence, cursor.message(message.subject, message.data, nanoseconds // 1000))
+                read = cursor.message(message.subject, message.headers or {}, message.data, nanoseconds // 1000)
+                self._reader.put(cursor, sequence, read)
         if number == self._wanted or not self.sound:
             self._ended.set()

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from nats.aio.client import Client
 from nats.js import JetStreamContext
-from nats.js.api import DiscardPolicy, RetentionPolicy, StorageType, StreamConfig, StreamInfo
+from nats.js.api import DiscardPolicy, Header, RetentionPolicy, StorageType, StreamConfig, StreamInfo
 from nats.js.errors import NotFoundError
 
 from kmwatch.cluster.connection import PATIENCE
@@ -20,7 +20,7 @@ SUBJECTS = "$MQTT.msgs."
 REPLICAS = 3
 CREATE = "Run `kmwatch cluster create`."
 _OLDEST = (2, 9)
-_TESTED = {(2, 9)}
+_TESTED = {(2, 9), (2, 10)}
 _PROBES = 8
 
 
@@ -87,7 +87,7 @@ async def create(client: Client, partitions: Partitions, *, replace: bool) -> No
 
 
 async def check_node(client: Client, partitions: Partitions) -> str:
-    """Return its version, having seen where it maps some subjects. Only MQTT is logged, so these leave no trace."""
+    """Return its version, having seen where it maps some subjects. They leave no trace in the log."""
     version, node = client.connected_server_version, client.connected_url and client.connected_url.netloc
     release, name = (version.major, version.minor), f"{version.major}.{version.minor}.{version.patch}"
     if release < _OLDEST:
@@ -109,7 +109,7 @@ async def check_node(client: Client, partitions: Partitions) -> str:
 
 async def _mapped(client: Client, subject: str) -> str | None:
     subscription = await client.subscribe(f"{PREFIX}.*.{subject}")
-    await client.publish(subject)
+    await client.publish(subject, headers={Header.EXPECTED_STREAM.value: "none"})  # so that the relay refuses it
     await client.flush(PATIENCE)
     await client.flush(PATIENCE)  # the first ping may overtake what nats-py has yet to write
     found = (await subscription.next_msg()).subject if subscription.pending_msgs else None

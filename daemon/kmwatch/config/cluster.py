@@ -42,6 +42,8 @@ class Cluster(Section):
     """Which of them this is, from 0. Usually given as --worker."""
     max_age: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(days=7)
     """How long the log keeps a message. `kmwatch cluster create` applies it."""
+    log_qos_0: bool = True
+    """Log readings sent at QoS 0, at the cost of logging the others twice. `kmwatch cluster create` applies it."""
     lease: Annotated[Duration, Field(ge=timedelta(seconds=3), le=timedelta(hours=1))] = timedelta(seconds=60)
     """How long a dead worker keeps its partitions from any other. `kmwatch cluster create` applies it."""
 
