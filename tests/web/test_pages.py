@@ -2,12 +2,16 @@ import html
 import json
 import re
 import shlex
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 import pytest
 from playwright.sync_api import expect
 
 from kmwatch.demo.simulation import INTERVAL, START, Fault
 from kmwatch.times import parse_iso
+from kmwatch.views import Lesson
+from kmwatch.web import pages
 from tests.web.canned import AWKWARD, Canned, action, alert, resolved, river, summary
 from tests.web.judged import Shelf, rows_of
 
@@ -151,6 +155,28 @@ def test_what_the_archive_lacks_is_shown_from_memory(serve, archived):
     daemon = Canned([summary("mill")], shelf=Shelf({"mill": kept} if len(kept.time) else {}), recent=record)
     text = html.unescape(serve(daemon).get("/station?name=mill&span=all").text)
     assert json.loads(re.search(r'data-points="({.*?})"', text)[1])["time"] == record.time.tolist()
+
+
+def test_a_long_read_holds_up_no_scrape_and_lets_no_pages_pile_up(serve, fleet, monkeypatch):
+    monkeypatch.setattr(pages, "_LONGEST_WAIT_SECONDS", 0.05)
+    began, released, client = Event(), Event(), serve(fleet)
+    fleet.shelf.span = lambda _: (began.set(), released.wait(60), None)[-1]
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(client.get, "/station?name=mill")
+        began.wait(60)
+        answers = [client.get(path).status_code for path in ("/metrics", "/", "/station?name=weir")]
+        released.set()
+    assert [*answers, slow.result().status_code] == [200, 200, 503, 200]
+
+
+def test_a_station_with_no_reading_or_with_a_note_and_lessons_has_a_page(serve):
+    empty = summary("garbled", "silent", readings=0, variables=(), units=(), values=[], weights=[], fitted_at=None)
+    taught = summary("weir", note="Its times are 2 hours ahead.", lessons=(Lesson("ph", "sensor", 0, 3, 1.5),))
+    client = serve(Canned([empty, taught]))
+    assert client.get("/station?name=garbled").status_code == 200
+    assert "2 hours ahead" in client.get("/").text
+    for words in ("2 hours ahead", "1.5 × the usual"):
+        assert words in client.get("/station?name=weir").text
 
 
 def test_a_plot_gives_values_zooms_and_steps_back(serve, page, fleet):

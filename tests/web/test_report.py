@@ -141,6 +141,17 @@ def test_a_period_counts_its_own_readings_and_holds_an_outage_at_its_end_against
     assert found == {"live": ["100%", "96"], "died": ["50.0%", "48"], "gone": ["0%", "0"]}
 
 
+def test_a_period_has_the_stations_in_service_then_and_the_verdicts_on_its_incidents():
+    later = judged("later", at(np.arange(300, 310)), {"ph": np.zeros(10)})
+    daemon = canned(river("live", 192), river("retired", 50), later, history=[alert("live", id="i"), alert("garbled")])
+    daemon.done = [action("real", "live", START, incident="i"), action("note", "live", START, note="long before")]
+    del daemon.summaries[1]
+    text = text_of(daemon, start=at(96), end=at(192))
+    assert [row[0] for row in rows_of(text, "Stations")] == ["garbled", "live"]
+    assert "Verdict: real" in text
+    assert "long before" not in text
+
+
 @given(st.sets(st.integers(1, 398), max_size=60), st.integers(50, 400))
 def test_each_reading_stands_for_one_interval_whatever_is_missing(missing, part_rows):
     times, coverage = np.setdiff1d(np.arange(400), list(missing)) * MINUTE, Coverage()

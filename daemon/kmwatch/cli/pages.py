@@ -32,6 +32,8 @@ def login(
     settings = load(config, state={"dir": state}, http={"listen": listen})
     answer = Client(settings).order("login", name=name or login_name())
     say(f"Open this within an hour to sign in as {answer['name']}. It works once.")
+    if not settings.http.url:
+        say("If you reach the pages at another address, put that before /signin, or set http.url.")
     say(settings.pages_url + answer["path"] + (f"&incident={quote(incident, safe='')}" if incident else ""))
 
 
@@ -59,5 +61,8 @@ def report(
     settings = load(config, state={"dir": state})
     with open_records(settings.state) as records:
         engine = read_engine(settings.state)
-        write_report(out, archived(records, engine.detail, engine.rules, stations or [], *period))
+        subject = archived(records, engine.detail, engine.rules, stations or [], *period)
+        if not subject.stations:
+            raise UserError(f"the archive in {settings.state.dir} has no readings{' then' if start or end else ''}")
+        write_report(out, subject)
     say(f"Wrote {out}.")

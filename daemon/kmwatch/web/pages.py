@@ -1,8 +1,11 @@
 """The pages for people: the fleet, one station and one incident."""
 
 import math
+import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, TypeVar
 
 from pydantic import Field
@@ -33,6 +36,7 @@ _RECENT_ACTIONS = 2000
 _LISTED = 100
 _MARKED = 5000
 _OPEN_CLOSE_UPS = 3
+_LONGEST_WAIT_SECONDS = 15
 _SLICES_ON_A_PAGE = 10 * SLICES
 
 _Query = TypeVar("_Query", bound=Section)
@@ -62,6 +66,7 @@ class _ReportQuery(PeriodQuery):
 class Pages:
     def __init__(self, daemon: Daemon, sessions: Sessions) -> None:
         self._daemon, self._sessions = daemon, sessions
+        self._reading = threading.Lock()
 
     def routes(self) -> list[Route]:
         pages = (self.station, self.incident, self.report)
@@ -103,7 +108,7 @@ class Pages:
         if query.incident and records.incident(query.incident):
             return RedirectResponse(link("incident", id=query.incident))
         summary = find_station(self._daemon, query.name).summary
-        with long_work:
+        with self._turn():
             station = StationRecord.live(query.name, self._daemon)
             whole = station.span or Period(summary.last_time, summary.last_time)
             interval = station.interval_before(whole.end)
@@ -113,8 +118,10 @@ class Pages:
             close_ups = {}
             for incident in summary.incidents[:_OPEN_CLOSE_UPS]:
                 if name := incident["variable"]:
-                    near, during = station.around(incident, interval), station.during(incident)
-                    close_ups[incident["id"]] = self._plots(station, near, during, [name]).get(name)
+                    during = station.during(incident)
+                    close_ups[incident["id"]] = self._plots(station, station.around(during, interval), during, [name])[
+                        name
+                    ]
             start, end = (shown.start, shown.end + 1) if chosen else (None, None)
             actions = records.actions(query.name, start=start, end=end, limit=_RECENT_ACTIONS)
             return self._page(
@@ -140,13 +147,15 @@ class Pages:
         if not (incident := records.incident(query.id)):
             raise HTTPException(404, f"there is no incident {query.id!r}, or it is no longer kept")
         name, variable = incident["station"], incident["variable"]
-        with long_work:
+        with self._turn():
             station = StationRecord.live(name, daemon)
             during = station.during(incident)
+            if incident["status"] == "firing" and incident["reason"] == "silence" and not variable:
+                during = Period(during.start, max(during.end, time.time_ns() // 1000))
             whole = station.span or during
             interval = station.interval_before(min(during.start, whole.end), variable)
             chosen = query.within(whole)
-            shown = chosen or station.around(incident, interval)
+            shown = chosen or station.around(during, interval)
             plots = self._plots(station, shown, during)
             involved = {each: plots.pop(each, None) for each in incident["variables"]}
             later = records.incidents(name, start=during.start, end=during.end + 1, limit=_MARKED)
@@ -173,10 +182,20 @@ class Pages:
 
     def report(self, request: Request) -> Response:
         query, daemon = _read(request, _ReportQuery), self._daemon
-        with long_work:
+        with self._turn():
             subject = archived(daemon.records, daemon.detail, daemon.rules, [query.station], query.start, query.end)
             download = {"Content-Disposition": 'attachment; filename="report.html"'}
             return HTMLResponse(make_report(subject), headers=download)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """One page reads the archive at a time, so that intake keeps its share, and those that wait cannot pile up."""
+        if not self._reading.acquire(timeout=_LONGEST_WAIT_SECONDS):
+            raise HTTPException(503, "kmwatch is busy with a long period for another page. Try again shortly")
+        try:
+            yield
+        finally:
+            self._reading.release()
 
     def _plots(
         self, station: StationRecord, shown: Period, focus: Period | None, only: list[str] | None = None

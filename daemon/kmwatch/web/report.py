@@ -106,19 +106,29 @@ def archived(
     start: int | None,
     end: int | None,
 ) -> Subject:
-    """A period of the archive, for some stations or for all."""
-    known = records.stations()
-    if unknown := set(stations) - set(known):
+    """A period of the archive, for some stations or for all that were in service then."""
+    known, named = records.stations(), list(dict.fromkeys(stations))
+    if unknown := set(named) - set(known):
         raise NotFoundError(f"the archive has no station named {min(unknown)!r}")
     if start is not None and end is not None and start >= end:
         raise UserError(f"the period ends at {moment(end)} UTC, which is not after its start")
     if end is not None:
         end = min(end, time.time_ns() // 1000)  # what has not happened yet is not missing
-    whose: Sequence[str | None] = list(dict.fromkeys(stations)) or [None]
-    alerts = [alert for name in whose for alert in records.incidents(name, start=start, end=end, limit=-1)]
-    actions = [action for name in whose for action in records.actions(name, start=start, end=end, limit=-1)]
-    title = ", ".join(dict.fromkeys(stations)) or "All stations"
-    return Subject(title, list(dict.fromkeys(stations)) or known, records, describe, rules, alerts, actions, start, end)
+
+    def in_service(name: str) -> bool:
+        first, last = records.span(name) or (-math.inf, math.inf)
+        return (end is None or first < end) and (start is None or last >= start or describe(name) is not None)
+
+    alerts, actions = list[Alert](), list[Action]()
+    for name in named or (None,):
+        found = records.incidents(name, start=start, end=end, limit=-1)
+        ids = {alert["id"] for alert in found}
+        # An action on an incident is filed under the incident's start, which may be before the period's.
+        done = records.actions(name, end=end)
+        actions += [each for each in done if start is None or each.until >= start or each.incident in ids]
+        alerts += found
+    chosen = named or sorted({*filter(in_service, known), *(alert["station"] for alert in alerts)})
+    return Subject(", ".join(named) or "All stations", chosen, records, describe, rules, alerts, actions, start, end)
 
 
 def write_report(path: Path, subject: Subject) -> None:
@@ -152,6 +162,7 @@ def make_report(subject: Subject) -> bytes:
         chapters=chapters,
         plotted=plotted,
         close_ups=close_ups,
+        most_actions=_fair_share([len(chapter.actions) for chapter in chapters], MOST_INCIDENTS),
         handled=handled,
     )
     return page.encode(errors="backslashreplace")
@@ -219,7 +230,7 @@ def _list(chapter: Chapter, incidents: Sequence[Alert], tracks: Mapping[str, Tra
             continue
         plots = {}
         if names and place < close_ups:
-            near = station.tracks(station.around(incident, int(tracks[names[0]].interval)), names, _CLOSE_UP_SLICES)
+            near = station.tracks(station.around(during, int(tracks[names[0]].interval)), names, _CLOSE_UP_SLICES)
             marks = marks_of([incident], chapter.actions)
             for name in names:
                 if plot := plot_track(near.get(name), marks, station.limits(name).values(), focus=during):

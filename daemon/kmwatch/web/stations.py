@@ -91,9 +91,9 @@ class StationRecord:
             return Period(started, started)
         return Period(started, max(started, self.span.end if self.span else started) if ended is None else ended)
 
-    def around(self, incident: Alert, interval: int) -> Period:
+    def around(self, during: Period, interval: int) -> Period:
         """The times that show an incident, with enough before it to judge it by."""
-        (started, ended), (first, last) = self.during(incident), self.span or self.during(incident)
+        (started, ended), (first, last) = during, self.span or during
         if self.depth:
             return Period(min(started, last) - _PROFILES_BEFORE * interval, ended)
         before = max(_READINGS_BEFORE * interval, ended - started)

@@ -4,7 +4,7 @@
 const INTERVAL_MS = 5000;
 const LONGEST_INTERVAL_MS = 30000;
 const LATE_MS = 4000;
-const PATIENCE_MS = 20000;
+const PATIENCE_MS = 60000;
 // A large fleet is asked less often, so that an open page takes a small share of the daemon's time.
 const REST_FOR_EACH_MS_OF_WORK = 40;
 const BEING_FILLED_IN = ":is(input, textarea):focus, textarea:not(:placeholder-shown), details[open] form";
