@@ -74,7 +74,7 @@ def size(stations: int, days: int) -> Rows:
         readings = fill(state := folder / "state", stations, days)
         files = [file.stat().st_size for file in (state / "archive").iterdir()]
         with Mosquitto(folder / "broker") as broker, Kmwatch(folder, broker.url) as daemon:
-            url = f"/api/readings?station={station}"
+            url = f"/api/readings?station={station}&format=csv"
             asked = [_seconds(lambda: daemon.get(url).raise_for_status()) for _ in range(REPEATS)]
             if daemon.get(url).text.count("\n") != readings // stations + 1:
                 raise RuntimeError("some readings did not come back")

@@ -153,7 +153,7 @@ class Readings(Protocol):
     def stations(self) -> list[str]: ...
 
 
-TableFormat = Literal["csv", "parquet"]
+TableFormat = Literal["json", "csv", "parquet"]
 
 
 class Records(Readings, Protocol):

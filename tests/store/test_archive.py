@@ -1,4 +1,5 @@
 import io
+import json
 import shutil
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
@@ -16,8 +17,8 @@ from kmwatch.demo.simulation import simulate
 from kmwatch.engine import Engine
 from kmwatch.errors import NotFoundError, UserError
 from kmwatch.inputs import Command
-from kmwatch.store import Store, archivist, drafts, move_stations, open_records, warm_start
-from kmwatch.store.archive import filing, moving, reader, spread, upkeep
+from kmwatch.store import Store, archivist, drafts, move_stations, open_records, parcels, warm_start
+from kmwatch.store.archive import moving, reader, spread, upkeep
 from kmwatch.times import DAY, HOUR, MINUTE
 from tests.engine.driving import NOW, batch
 from tests.service.messages import spill
@@ -29,7 +30,7 @@ WIDTH = len(RECORDS[0].variables)
 @pytest.fixture(autouse=True, scope="module")
 def small_files():
     with pytest.MonkeyPatch.context() as patch:
-        for module in (archivist, filing, reader, upkeep):
+        for module in (parcels, reader):
             patch.setattr(module, "VALUES_A_FILE", 3000)
         patch.setattr(reader, "VALUES_AT_ONCE", 2500)
         patch.setattr(spread, "_CELLS_AT_ONCE", 1500)
@@ -188,6 +189,8 @@ def test_an_export_keeps_text_as_text_and_its_columns_apart(tmp_path):
         feed(store, batch([NOW], [6], ["do"], "weir"))
         header, weir, buoy = as_csv(store.records).splitlines()
         table = exported(store.records)
+        store.records.export([], None, None, "json")(stream := io.BytesIO())
+        assert [(row["station"], row["do"]) for row in json.loads(stream.getvalue())] == [("weir", 6), ("@buoy", None)]
         with pytest.raises(NotFoundError, match="'wier'"):
             exported(store.records, "weir", "wier")
         assert exported(store.records, "weir", start=NOW + DAY).is_empty()
@@ -282,6 +285,19 @@ def test_a_damaged_file_is_named_and_new_readings_are_still_filed(tmp_path, dama
         assert len(exported(store.records, "a")) == 400
 
 
+def test_a_newest_file_that_is_damaged_within_does_not_stop_the_filing(tmp_path):
+    with opened(tmp_path) as store:
+        feed(store, rows(0, 50))
+        store.file_readings()
+        data = files(tmp_path)[0].read_bytes()
+        files(tmp_path)[0].write_bytes(data[:4] + bytes(500) + data[504:])
+        feed(store, rows(50, 60))
+        with pytest.raises(UserError):
+            store.file_readings()
+        store.file_readings()
+    assert len(pl.read_parquet(files(tmp_path)[1])) == 30 * WIDTH
+
+
 def test_it_can_be_switched_off(tmp_path):
     with opened(tmp_path, archive={"enabled": False}) as store:
         fill(store, 0, 200)
@@ -374,7 +390,7 @@ def test_new_readings_are_kept_after_the_sqlite_file_alone_is_lost(tmp_path):
 
 
 def test_a_reading_of_six_variables_takes_at_most_40_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr(filing, "VALUES_A_FILE", 10**6)
+    monkeypatch.setattr(parcels, "VALUES_A_FILE", 10**6)
     record = simulate("buoy", 12_000)
     with warm_start(State(dir=tmp_path), RULES) as engine:
         engine.apply(record.batch("buoy"))

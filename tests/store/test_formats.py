@@ -1,8 +1,10 @@
 """State that was stored in any format opens whole. If this fails, write a migration; do not touch the samples."""
 
+import io
 import json
 import lzma
 import sqlite3
+import tarfile
 from contextlib import closing
 
 import numpy as np
@@ -12,7 +14,7 @@ from kmwatch.config import Settings
 from kmwatch.config.service import State
 from kmwatch.engine import Snapshot, format_1
 from kmwatch.engine.snapshots import unpack
-from kmwatch.store import Store
+from kmwatch.store import Store, open_records
 from kmwatch.store.database import FILE
 from tests.store.sample import HERE, SETTINGS, contents, readings
 
@@ -82,3 +84,15 @@ def test_the_archive_begins_with_the_readings_that_were_remembered(sample):
             (kept,) = store.records.readings("weir")
         np.testing.assert_array_equal(kept.values, readings("weir", 0, 450).values)
         np.testing.assert_array_equal(kept.time, readings("weir", 0, 450).time)
+
+
+def test_it_can_be_backed_up_before_it_is_converted(sample, tmp_path_factory):
+    (folder, held), restored = sample, tmp_path_factory.mktemp("restored")
+    before = (folder / FILE).read_bytes()
+    with open_records(State(dir=folder), any_format=True) as records:
+        records.back_up(stream := io.BytesIO())
+    assert (folder / FILE).read_bytes() == before
+    with tarfile.open(fileobj=io.BytesIO(stream.getvalue())) as tar:
+        tar.extractall(restored, filter="data")
+    with opened(restored) as store:
+        assert within(held["ledger"], contents(store)["ledger"])

@@ -35,9 +35,8 @@ def test_every_reading_comes_back_once_after_a_kill_and_from_a_backup(service, m
     assert f"Archive: back to {iso(RECORD.time.item(0))[:10]}" in service.ask("status")
     period = ("--from", rows[5]["time"], "--to", rows[8]["time"])
     assert "6 readings" in service.ask("export", *period, "--out", tmp_path / "near.parquet")
-    kmwatch("export", *period, "--listen", service.listen, "--out", tmp_path / "far.parquet")
-    near, far = (pl.read_parquet(tmp_path / name) for name in ("near.parquet", "far.parquet"))
-    assert (near["station"].to_list(), near.equals(far)) == (["mill", "weir"] * 3, True)
+    assert pl.read_parquet(tmp_path / "near.parquet")["station"].to_list() == ["mill", "weir"] * 3
+    assert kmwatch("export", "weir", "--listen", service.listen, "--out", "-") == answer
 
     service.ask("backup", "--out", tmp_path / "backup.tar")
     with tarfile.open(tmp_path / "backup.tar") as tar:

@@ -1,4 +1,4 @@
-"""Commands that copy data out. They read the state folder, whether or not its daemon is running, or else ask that."""
+"""Commands that copy data out of the state folder, whether or not its daemon is running."""
 
 import os
 import secrets
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_PANEL = "With the state folder, or the running daemon"
+_PANEL = "With the state folder"
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -43,14 +43,18 @@ def export(
     if str(out) != "-" and out.suffix.lower() not in (".csv", ".parquet"):
         raise UserError(f"give --out a name that ends in .csv or .parquet, not {out.name}")
     format: Literal["csv", "parquet"] = "parquet" if out.suffix.lower() == ".parquet" else "csv"
-    fields = {"station": stations or [], "from": start, "to": end, "format": format}
+    fields = {"station": stations or [], "from": start, "to": end}
     try:
         query = ReadingsQuery.model_validate(fields)
     except ValidationError as error:
         raise UserError(explain(error)) from None
     if (settings := _at_hand(config, state, listen, out)) is None:
+        if format == "parquet":
+            raise UserError(
+                "Parquet is written from the state folder. Name it with --state, as a user who can read it."
+            )
         with _whole(out) as stream:
-            connect(config, state, listen).download("readings", stream, **fields)
+            connect(config, state, listen).download("readings", stream, **fields, format=format)
         _report(out, f"Wrote {out}.")
         return
     with open_records(settings) as records:
@@ -75,7 +79,7 @@ def backup(
         raise UserError(f"a backup is a plain tar file, which {out.name} would belie; end its name in .tar")
     settings = load(config, state={"dir": state}).state
     _keep_out_of(settings.dir, out)
-    with open_records(settings) as records, _whole(out, mode=0o600) as stream:
+    with open_records(settings, any_format=True) as records, _whole(out, mode=0o600) as stream:
         records.back_up(stream, None if str(out) == "-" else out.parent)
     _report(out, f"Wrote {out}. To restore it, unpack it into an empty state folder.")
 

@@ -14,17 +14,17 @@ def record(database: Database, command: Command) -> None:
     station, variable, now, alert = command.station, command.variable or "", command.now, command.alert
     start = now if command.start is None else command.start
     until = start if command.until is None else command.until
-    if command.action == "cancel":
+    if command.action in ("cancel", "forget"):
         database.stage(
             f"UPDATE actions SET until = start WHERE {_THOSE_MEANT}"
             " AND ?2 IN ('', variable) AND start > ?3 AND start = coalesce(?4, start)",
             *(station, variable, now, command.start),
         )
-    elif command.action == "resume" or (command.action == "maintenance" and start <= now < until):
+    if command.action in ("resume", "forget") or (command.action == "maintenance" and start <= now < until):
         database.stage(
             f"UPDATE actions SET until = ?3 WHERE {_THOSE_MEANT}"
             " AND (variable = ?2 OR ?4) AND start <= ?3 AND ?3 < until",
-            *(station, variable, now, command.action == "resume" and not variable),
+            *(station, variable, now, command.action != "maintenance" and not variable),
         )
     if alert:
         start = until = parse_iso(alert["started"])

@@ -13,7 +13,7 @@ from kmwatch.errors import UserError
 from kmwatch.events import Verdicts
 from kmwatch.store import drafts
 from kmwatch.store.database import Database
-from kmwatch.store.parcels import VALUES_A_FILE, pack
+from kmwatch.store.parcels import pack, values_a_file
 from kmwatch.views import ArchiveStats
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SOONEST_SECONDS, _LATEST_SECONDS = 10, 900
+_SOONEST_SECONDS, _RETRY_SECONDS, _LATEST_SECONDS = 10, 30, 900
 _BYTES_A_SECOND = 1000
 """Filing writes the newest file again, so it is done less often as that grows, to spare an SD card."""
 _MOST_PARCELS = 20_000
@@ -37,12 +37,13 @@ class Archivist:
         self._waiting: int = database.value("SELECT sum(size) FROM unfiled") or 0
         """Values that are not filed."""
         self._rested = self._due = monotonic() + (0 if self._waiting else _SOONEST_SECONDS)
+        self._failed = False
         self._earliest: int | None = None
         self._stats = ArchiveStats()
         if self.path.is_dir():
             self.publish()
             # The files are ahead of the SQLite file after a crash, or if only that was restored.
-            self._forget(self._upkeep.filed())
+            self._take(self._upkeep.look(self._filed))
             self._last, self._rested, self._due = max(self._last, self._filed), 0, 0
 
     @cached_property
@@ -69,14 +70,14 @@ class Archivist:
         """Take the result of a round that has ended, and begin one that is due. This never waits."""
         if self._round and self._round.done():
             self._take(self._round.result())
-        if self._round is None and self._is_due(monotonic()):
+        if self._round is None and self._is_due(settings, monotonic()):
             self._begin(settings)
 
-    def _is_due(self, now: float) -> bool:
-        piled_up = self._waiting >= VALUES_A_FILE or self._last - self._filed >= _MOST_PARCELS
+    def _is_due(self, settings: Archive, now: float) -> bool:
+        piled_up = self._waiting >= values_a_file(settings) or self._last - self._filed >= _MOST_PARCELS
         if self._last == self._filed:
             return now >= self._due and self.path.is_dir()
-        return now >= min(self._rested, self._due) or (piled_up and not self._stats.problems)
+        return now >= min(self._rested, self._due) or (piled_up and not self._failed)
 
     def _begin(self, settings: Archive) -> "Future[Round]":
         filed = self._filed
@@ -85,13 +86,13 @@ class Archivist:
         return self._round
 
     def _take(self, done: "Round") -> None:
-        self._round = None
+        self._round, self._failed = None, done.failed
         self._forget(done.filed)
         for action in done.marked:
             self._database.stage("UPDATE actions SET marked = 1 WHERE rowid = ?", action)
         self._rested = monotonic() + max(_SOONEST_SECONDS, done.written / _BYTES_A_SECOND)
         if done.problems:
-            self._due = min(self._due, monotonic() + _SOONEST_SECONDS)
+            self._due = min(self._due, monotonic() + _RETRY_SECONDS)
         for problem in set(done.problems) - set(self._stats.problems):
             log.error("%s", problem)
         since = min((file.about.since for file in done.files if file.about.since is not None), default=None)

@@ -11,6 +11,7 @@ from typing import IO
 from kmwatch.errors import UserError
 from kmwatch.store.archive.folder import Folder, about, newest_of
 from kmwatch.store.database import FILE, Database
+from kmwatch.store.drafts import draft_of
 
 _LAST_PARCEL = "SELECT coalesce((SELECT max(seq) FROM unfiled), (SELECT value FROM meta WHERE key = 'filed'), 0)"
 _PROMISED = "SELECT value FROM meta WHERE key = 'drafts'"
@@ -45,13 +46,14 @@ def _hold_still(
     folder.survey()  # so that the next is quick
     while True:
         connection.execute("BEGIN")
-        (last,), promised = connection.execute(_LAST_PARCEL).fetchone(), connection.execute(_PROMISED).fetchone()
-        if any(draft.name[1:-6] in (promised or [""])[0] for draft in folder.path.glob(".*.draft")):
+        promised = connection.execute(_PROMISED).fetchone() or [""]
+        if any(draft_of(folder.path / name).exists() for name in promised[0].split()):
             raise UserError("a warm start has not been finished. Start the daemon once, and then try again.")
         files = folder.files()
         if (newest := newest_of(files, writer)) is None:
             return [file.name for file in files], {}
         stream = stack.enter_context((folder.path / newest.name).open("rb"))
+        (last,) = connection.execute(_LAST_PARCEL).fetchone()
         if about(stream).through <= last:
             return [file.name for file in files if file != newest], {newest.name: stream}
         connection.rollback()

@@ -100,9 +100,8 @@ class Database:
             raise sqlite3.DatabaseError("it is not kmwatch's")
         if (found := self.value("PRAGMA user_version")) > FORMAT:
             raise UserError(f"{self.path} has format {found}, and this kmwatch reads format {FORMAT}. Upgrade kmwatch.")
+        self.outdated = visiting and found < FORMAT
         if visiting:
-            if found < FORMAT:
-                raise UserError(f"{self.path} has an older format. Start this version's daemon once, to upgrade it.")
             return
         if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
@@ -110,6 +109,10 @@ class Database:
             with closing(self._connect("rw")) as connection:
                 connection.executescript(_WRITER)
                 migrate(connection, found, FORMAT)
+
+    def require_current(self) -> None:
+        if self.outdated:
+            raise UserError(f"{self.path} has an older format. Start this version's daemon once, to upgrade it.")
 
     @contextmanager
     def reporting_damage(self) -> Iterator[None]:

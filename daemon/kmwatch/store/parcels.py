@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from kmwatch.config.service import Archive
 from kmwatch.engine import Engine
 from kmwatch.events import MISSING, Verdicts
 
@@ -34,6 +35,11 @@ class Parcel(NamedTuple):
     """How many values."""
     head: bytes
     body: bytes
+
+
+def values_a_file(settings: Archive) -> int:
+    """Files are dropped whole, so each should be no more than about a tenth of the cap. A value takes some 4 bytes."""
+    return min(VALUES_A_FILE, settings.max_size // 40)
 
 
 def pack(verdicts: Verdicts, engine: Engine) -> Parcel:

@@ -108,6 +108,9 @@ class Records:
 
 
 @contextmanager
-def open_records(settings: State) -> Iterator[Records]:
+def open_records(settings: State, *, any_format: bool = False) -> Iterator[Records]:
+    """State of an older format can only be backed up."""
     with closing(Database(settings.dir, visiting=True)) as database, database.reporting_damage():
+        if not any_format:
+            database.require_current()
         yield Records(database)

@@ -26,6 +26,7 @@ from kmwatch.store.guard import Guard, SetAside
 from kmwatch.store.history import Incidents, Rejections
 from kmwatch.store.migrations import NEVER_ARCHIVED
 from kmwatch.store.outbox import Outbox
+from kmwatch.store.parcels import values_a_file
 from kmwatch.store.recent import as_verdicts
 from kmwatch.store.records import Records
 from kmwatch.store.recovery import from_snapshots, recover
@@ -266,15 +267,16 @@ class Store:
         """Gives a function that takes readings straight to files. They appear if and when the block's commits do."""
         from kmwatch.store.archive import Spool
 
-        spool, enabled = Spool(self.archivist.path, self.records.maintenance()), self.settings.archive.enabled
+        settings = self.settings.archive
+        spool = Spool(self.archivist.path, self.records.maintenance(), values_a_file(settings))
         with self._database.as_one():
             try:
-                yield lambda judged: spool.add(judged if enabled else (), self.engine)
+                yield lambda judged: spool.add(judged if settings.enabled else (), self.engine)
+                if names := spool.seal():
+                    self.archivist.promise(names)
             except BaseException:
                 drafts.discard(self.archivist.path)
                 raise
-            if names := spool.seal():
-                self.archivist.promise(names)
         if names:
             self.archivist.publish()
             self.archivist.hurry()
@@ -292,5 +294,6 @@ class Store:
 def read_engine(settings: State) -> Engine:
     """A copy of the folder's engine as of its last commit. The daemon may be running."""
     with closing(Database(settings.dir, visiting=True)) as database, database.reporting_damage():
+        database.require_current()
         database.rows("BEGIN")
         return recover(database, database.meta("rules") or Rules().model_dump_json()).engine

@@ -12,7 +12,7 @@ from kmwatch.errors import NotFoundError, UserError
 
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _TIMEOUT = httpx.Timeout(60, read=600)
-_ANSWERS = ("application/json", "text/csv", "application/vnd.apache.parquet")
+_ANSWERS = ("application/json", "text/csv")
 
 
 class Client:

@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 MOST_AT_ONCE = 4
 _WAIT_SECONDS = 30
 _CHUNK_BYTES = 1 << 16
-_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet", "tar": "application/x-tar"}
+_MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "tar": "application/x-tar"}
 
 Writer = Callable[[IO[bytes]], object]
 

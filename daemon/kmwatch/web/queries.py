@@ -11,7 +11,7 @@ from kmwatch.config.base import Section
 from kmwatch.errors import UserError
 from kmwatch.events import State
 from kmwatch.times import iso, parse_iso
-from kmwatch.views import Daemon, Detail, TableFormat
+from kmwatch.views import Daemon, Detail
 
 MOST_ROWS = 1_000_000
 _Limit = Annotated[int, Field(ge=1, le=MOST_ROWS)]
@@ -63,7 +63,8 @@ class IncidentsQuery(Period):
 
 class ReadingsQuery(Period):
     station: list[str] = Field(default_factory=list)
-    format: TableFormat = "csv"
+    format: Literal["json", "csv"] = "json"
+    """Not Parquet, which polars writes on its own threads: a client that stalled would hold up all its other work."""
 
 
 class ActionsQuery(Period):

@@ -1,6 +1,7 @@
 """A selection as one table, written a part at a time."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO
 
 import numpy as np
@@ -17,7 +18,7 @@ from kmwatch.views import TableFormat
 MOST_VARIABLES = 1000
 _OF_A_READING = ("score", "anomaly", "alert", "late", "incident", "kind", "blamed", "reason", "expected")
 _OF_A_VALUE = ("flag", "low", "high", "maintenance")
-_ROWS_A_GROUP = 65_536
+_CELLS_A_GROUP = 1_000_000
 
 
 class Export:
@@ -38,15 +39,26 @@ class Export:
 
     def __call__(self, stream: IO[bytes]) -> int:
         """Gives the number of readings."""
-        if self._format == "parquet":
-            tables = register_io_source(lambda *_: self._tables(), schema=self._empty.schema)
-            tables.sink_parquet(stream, row_group_size=max(_ROWS_A_GROUP * 40 // self._empty.width, 1))
-        else:
-            header = self._empty.columns
-            stream.write(pl.DataFrame([[*map(as_text, header)]], orient="row").write_csv(include_header=False).encode())
-            for table in self._tables():
-                stream.write(_for_a_spreadsheet(table).write_csv(include_header=False).encode())
+        {"json": self._json, "csv": self._csv, "parquet": self._parquet}[self._format](stream)
         return self._count
+
+    def _json(self, stream: IO[bytes]) -> None:
+        stream.write(b"[")
+        for number, table in enumerate(self._tables()):
+            stream.write(b"," * bool(number) + _with_iso_times(table).write_json()[1:-1].encode())
+        stream.write(b"]\n")
+
+    def _csv(self, stream: IO[bytes]) -> None:
+        header = pl.DataFrame([[*map(as_text, self._empty.columns)]], orient="row")
+        for table in chain([header], (_for_a_spreadsheet(_with_iso_times(table)) for table in self._tables())):
+            stream.write(table.write_csv(include_header=False).encode())
+
+    def _parquet(self, stream: IO[bytes]) -> None:
+        tables = register_io_source(lambda *_: self._tables(), schema=self._empty.schema)
+        try:
+            tables.sink_parquet(stream, row_group_size=max(_CELLS_A_GROUP // self._empty.width, 1))
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error).rpartition("IO error: ")[2]) from None
 
     def _tables(self) -> Iterator[pl.DataFrame]:
         for part in self._selection:
@@ -72,14 +84,18 @@ class Export:
         )
 
 
-def _for_a_spreadsheet(table: pl.DataFrame) -> pl.DataFrame:
-    """Times are written as `times.iso` writes them."""
+def _with_iso_times(table: pl.DataFrame) -> pl.DataFrame:
+    """As `times.iso` writes them."""
     time = table["time"].dt.replace_time_zone(None).dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ")
-    columns = [time.str.replace(".000000", "", literal=True)]
-    for column in table.drop("time"):
+    return pl.DataFrame([time.str.replace(".000000", "", literal=True), *table.get_columns()[1:]])
+
+
+def _for_a_spreadsheet(table: pl.DataFrame) -> pl.DataFrame:
+    columns = []
+    for column in table:
         if column.dtype == pl.Boolean:
             column = column.cast(pl.UInt8)
-        elif column.dtype == pl.String:
+        elif column.dtype == pl.String and column.name != "time":
             changed = {word: as_text(word) for word in column.unique().drop_nulls() if as_text(word) != word}
             column = column.replace(changed) if changed else column
         columns.append(column)

@@ -74,8 +74,8 @@ def mark(folder: Folder, files: Sequence[File], periods: Sequence[Action]) -> No
 class Spool:
     """Takes readings straight to files, which nobody sees until they are published."""
 
-    def __init__(self, path: Path, periods: Sequence[Action] = ()) -> None:
-        self._folder, self._periods = Folder(path), periods
+    def __init__(self, path: Path, periods: Sequence[Action] = (), values_a_file: int = VALUES_A_FILE) -> None:
+        self._folder, self._periods, self._values_a_file = Folder(path), periods, values_a_file
         self._written = [file.about for file in self._folder.survey()[0]]
         self._parcels: list[Parcel] = []
         self._size = 0
@@ -85,8 +85,8 @@ class Spool:
         for verdicts in judged:
             self._parcels.append(pack(verdicts, engine))
             self._size += self._parcels[-1].size
-        if self._size >= VALUES_A_FILE:
-            self.seal()
+            if self._size >= self._values_a_file:
+                self.seal()
 
     def seal(self) -> list[str]:
         """Draft what is left, and give the names of all the drafts."""

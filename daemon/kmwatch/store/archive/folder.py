@@ -138,4 +138,4 @@ def cause_of(error: BaseException) -> str:
 
 def _damaged(path: Path, error: BaseException) -> str:
     cause = "it is not one of the archive's" if isinstance(error, KeyError) else cause_of(error)
-    return f"{path} cannot be read ({cause}). Restore it from a backup, or move it out of that folder"
+    return f"{path} cannot be read ({cause}). Restore it from a backup, or move it out of that folder."

@@ -14,7 +14,7 @@ from kmwatch.store import drafts
 from kmwatch.store.archive import filing
 from kmwatch.store.archive.folder import FAULTS, File, Folder, cause_of, newest_of
 from kmwatch.store.database import Database
-from kmwatch.store.parcels import VALUES_A_FILE, Parcel
+from kmwatch.store.parcels import Parcel, values_a_file
 from kmwatch.store.records import Records
 from kmwatch.times import DAY, iso, micros
 
@@ -34,47 +34,51 @@ class Round(NamedTuple):
     """Bytes."""
     files: Sequence[File] = ()
     problems: Sequence[str] = ()
+    failed: bool = False
 
 
 class Upkeep:
     def __init__(self, path: Path, database: Database, writer: str) -> None:
         self._folder, self._database, self._writer = Folder(path), database, writer
         self._records = Records(database)
+        self._failed = False
         self._held_at: int | None = None
         """The size of the archive when the disk was found to be nearly full."""
 
-    def filed(self) -> int:
-        newest = newest_of(self._folder.survey()[0], self._writer)
-        return newest.about.through if newest else 0
+    def look(self, filed: int) -> Round:
+        files, faults = self._folder.survey()
+        newest = newest_of(files, self._writer)
+        return Round(max(filed, newest.about.through if newest else 0), files=files, problems=faults)
 
     def run(self, settings: Archive, filed: int) -> Round:
         """Making room comes first, for a full disk may be why the last round failed."""
-        done, before = Round(max(filed, self.filed())), self._folder.survey()[0]
+        done, problems = self.look(filed), []
         try:
-            self._trim(settings, before)
+            self._trim(settings, done.files)
             done = self._file(settings, done)
-            self._trim(settings, before)
+            self._trim(settings, done.files)
             done = done._replace(marked=self._mark())
-        except (*FAULTS, UserError) as error:
-            problem = f"The archive in {self._folder.path} cannot be brought up to date: {cause_of(error)}"
-            done = done._replace(problems=[problem])
-        files, faults = self._folder.survey()
-        return done._replace(files=files, problems=[f"{text}." for text in (*done.problems, *faults)])
+        except (*FAULTS, Exception) as error:  # whatever is wrong with the archive, alerts must go on
+            problems.append(f"The archive in {self._folder.path} cannot be brought up to date: {cause_of(error)}.")
+            if not (self._failed or isinstance(error, (*FAULTS, UserError))):
+                log.exception("This is a fault in kmwatch.")
+        self._failed, after = bool(problems), self.look(done.filed)
+        return done._replace(files=after.files, problems=[*problems, *after.problems], failed=self._failed)
 
     def _file(self, settings: Archive, done: Round) -> Round:
         parcels, size, through = [], 0, 0
         with closing(self._database.aside()) as connection:
             for through, *fields in connection.execute("SELECT * FROM unfiled WHERE seq > ?", (done.filed,)):  # noqa: B007
                 parcels.append(Parcel(*fields))
-                if (size := size + parcels[-1].size) >= VALUES_A_FILE:
+                if (size := size + parcels[-1].size) >= values_a_file(settings):
                     break
         if not parcels:
             return done
         files, now = self._folder.survey()[0], time.time_ns() // 1000
-        onto = newest_of(files, self._writer)
+        onto = None if self._failed else newest_of(files, self._writer)  # which may be what is damaged
         # Files expire whole, so one must not stay open for long beside the time that it is to be kept.
         longest = min(_LONGEST_OPEN, micros(settings.keep) // 12)
-        if onto and (onto.about.values + size > VALUES_A_FILE or now - onto.about.created > longest):
+        if onto and (onto.about.values + size > values_a_file(settings) or now - onto.about.created > longest):
             onto = None
         # A later file, as of a warm start, has later tiebreaks, and readings that come now must follow those.
         if onto and onto != max(files, key=lambda file: file.about.next_tiebreak):
