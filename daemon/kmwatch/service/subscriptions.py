@@ -78,7 +78,8 @@ class Subscriptions:
         self._settle(client, wanted, waiting)
         self._due = min(waiting.values(), default=inf)
         if self._optional and self._optional not in (*self._granted, *waiting):
-            self._ask(client, self._optional, 0, 0)
+            # Mosquitto 2.0.11, restarted with a QoS 0 message in our queue, holds a reading back until we next connect.
+            self._ask(client, self._optional, max(self.filters.values()), 0)
 
     def _ask(self, client: Connection, topic_filter: str, qos: int, identifier: int) -> None:
         self._request = _Request(client.ask_for(topic_filter, qos, identifier), topic_filter, qos)
@@ -101,9 +102,11 @@ class Subscriptions:
             return
         self._granted.add(request.filter)
         self._refusals.pop(request.filter, None)
+        if request.filter not in self.filters:
+            return
         if code.value < request.qos:
             log.warning("Subscribed to %s, but only at QoS 0: what is sent while we are away is lost.", request.filter)
-        elif request.filter in self.filters:
+        else:
             log.info("Subscribed to %s.", request.filter)
 
     def _refuse(self, topic_filter: str, why: str, seconds: float) -> None:
