@@ -53,16 +53,18 @@ def flatten(reading: object, limits: Limits, depth: int = 1, lists: Lists | None
     """Lists are set aside in `lists`, if it is given."""
     if type(reading) is not dict:
         raise Unreadable("wrong_shape", f"a reading is a JSON object, not {quoted(reading)}")
-    if depth <= limits.nesting and SCALARS.issuperset(map(type, reading.values())):
+    if SCALARS.issuperset(map(type, reading.values())):
         return reading
     record: Record = {}
+    most = _FIELDS_FOR_EACH_VARIABLE * limits.variables
 
     def walk(node: Any, prefix: str, depth: int) -> None:
         check_size(record, limits, depth)
         for key, value in node.items() if type(node) is dict else enumerate(node):
             if type(value) in SCALARS:
                 record[f"{prefix}{key}"] = value
-                check_size(record, limits)
+                if len(record) > most:
+                    check_size(record, limits)
             elif type(value) is dict:
                 walk(value, shortened(f"{prefix}{key}", limits) + ".", depth + 1)
             elif lists is None:

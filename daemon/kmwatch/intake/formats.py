@@ -28,10 +28,6 @@ def _expect(value: Any, kind: type, what: str) -> Any:
     return value
 
 
-def _json(payload: bytes, route: Route, received: int) -> Parsed:
-    return lists.readings(parse_json(payload), route)
-
-
 def _bare(payload: bytes, route: Route, received: int) -> Parsed | None:
     text = text_of(payload).strip().strip('"')
     if text.lower() in ("true", "false", "on", "off"):
@@ -159,7 +155,7 @@ def _sensorthings(payload: bytes, route: Route, received: int) -> Parsed:
 
 
 PARSERS: dict[str, Parser] = {
-    **dict.fromkeys(("json", "tts", "chirpstack"), _json),
+    **dict.fromkeys(("json", "tts", "chirpstack"), lists.parse),
     **dict.fromkeys(BARE_FORMATS, _bare),
     "csijson": _csijson,
     "campbell_geojson": _campbell_geojson,

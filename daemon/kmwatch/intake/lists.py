@@ -7,10 +7,11 @@ Any other item is known only by its place, which names no variable unless the us
 """
 
 import re
+from itertools import chain
 from typing import Any, NamedTuple
 
 from kmwatch.intake import names
-from kmwatch.intake.documents import SCALARS, Lists, Record, check_size, flatten
+from kmwatch.intake.documents import SCALARS, Lists, Record, check_size, flatten, parse_json
 from kmwatch.intake.labels import ROLES, UNIT, labels_of, merged, named, where_and_when
 from kmwatch.intake.plans import Hints, Parsed, Route
 from kmwatch.intake.rejections import Unreadable, quoted
@@ -32,13 +33,21 @@ class _Opened(NamedTuple):
     is_list: bool = False
 
 
+def parse(payload: bytes, route: Route, received: int = 0) -> Parsed:
+    document = parse_json(payload)
+    if route.pathless and type(document) is dict:
+        lists: Lists = {}
+        flat = payload.rfind(123) == 0 and 91 not in payload  # No second { and no [, which is quickest seen here.
+        fields = document if flat else flatten(document, route.limits, 1, lists)
+        if not lists and ROLES[tuple(fields)].plain:
+            return (fields,), None
+    elif route.pathless and type(document) is list and _is_one_series(document, route):
+        return document, None
+    return readings(document, route)
+
+
 def readings(document: Any, route: Route) -> Parsed:
     source, shared, depth = route.source, {}, 1
-    if not (source.readings_path or source.values_path or source.variable_path):
-        if _is_plain(document):
-            return [document], None
-        if type(document) is list and all(map(_is_plain, document)) and _is_one_series(document, route):
-            return document, None
     if (path := source.readings_path) and type(document) is not list:
         if (items := _taken(document, path, list)) is None:
             raise Unreadable("wrong_shape", f"no array of readings at {quoted(path)}")
@@ -54,12 +63,15 @@ def readings(document: Any, route: Route) -> Parsed:
     return _inherit(shared, records, route), Hints(tuple(units.items()), partial=partial)
 
 
-def _is_plain(reading: Any) -> bool:
-    return type(reading) is dict and SCALARS.issuperset(map(type, reading.values())) and ROLES[tuple(reading)].plain
-
-
-def _is_one_series(records: list[Record], route: Route) -> bool:
-    timing, long, station, *_ = ROLES[tuple(records[0] if records else ())]
+def _is_one_series(records: list[Any], route: Route) -> bool:
+    """Whether these are flat and plain readings, with no label to tell them apart."""
+    if {*map(type, records)} != {dict} or not SCALARS.issuperset(
+        map(type, chain.from_iterable(map(dict.values, records)))
+    ):
+        return False
+    if not all(ROLES[keys].plain for keys in {*map(tuple, records)}):
+        return False
+    timing, long, station, *_ = ROLES[tuple(records[0])]
     if long.id and len({(*map(record.get, timing.parts),) for record in records}) < len(records):
         return False
     labels = filter(None, (*long.labels, route.station and station))

@@ -1,5 +1,6 @@
 """MQTT messages, to a batch of readings. No bytes make it raise."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress
@@ -102,7 +103,6 @@ class Decoder:
             return
         records, hints = parsed
         rows, counts, latest, in_order = found.rows, {}, None, True
-        start = len(rows)
         for record in records:
             try:
                 plan = self._plans[source_number, route.variable, hints, tuple(record)]
@@ -135,34 +135,31 @@ class Decoder:
             )
             raise Unreadable("no_values", f"the message has no fields {where}")
         if counts or not in_order:
-            found.put_in_order(start, counts)
+            found.put_in_order(bisect_left(rows, place, key=itemgetter(0)), counts)
 
     def _assemble(self, found: _Rows, arrival: int, listened: int) -> Batch:
         self.places, sources, slots, times, cells = zip(*found.rows, strict=True) if found.rows else ((),) * 5
         series, index, time = found.series, np.fromiter(slots, np.int32), np.fromiter(times, np.int64)
         widths = np.array([len(each.variables) for each in series], np.intp)[index]
-        sent = list(chain.from_iterable(cells))
-        numbers, source_of_cell = np.empty(len(sent)), np.fromiter(sources, np.intp).repeat(widths)
-        blank = np.zeros(len(sent), np.bool_)
-        for source in (used := set(sources)):
-            own, comma = source_of_cell == source, self._sources[source].decimal_comma
-            its = sent if len(used) == 1 else compress(sent, own.tolist())
-            read = np.array([cell if type(cell) is float else number(cell, comma) for cell in its], np.float64)
-            blank[own] = np.isnan(read)
-            numbers[own] = mask(read, time.repeat(widths)[own], self._codes[source])
         values = np.full((len(index), widths.max(initial=0)), np.nan)
-        values[np.arange(values.shape[1]) < widths[:, None]] = numbers
+        filled, source_of_row, wordy = np.arange(values.shape[1]) < widths[:, None], np.fromiter(sources, np.intp), []
+        for source_number in set(sources):
+            own, source = source_of_row == source_number, self._sources[source_number]
+            sent = [*chain.from_iterable(compress(cells, own.tolist()))]
+            if {*map(type, sent)} != {float}:
+                sent = [cell if type(cell) is float else number(cell, source.decimal_comma) for cell in sent]
+            numbers = np.fromiter(sent, np.float64, len(sent))
+            if (blank := np.isnan(numbers)).any():
+                empty = own.nonzero()[0][np.logical_and.reduceat(blank, widths[own].cumsum() - widths[own])]
+                wordy += [row for row in empty.tolist() if not any(is_value(cell, source) for cell in cells[row])]
+            values[filled & own[:, None]] = mask(numbers, time[own].repeat(widths[own]), self._codes[source_number])
         batch = Batch(series, index, time, values, arrival, listened)
-        empty = np.logical_and.reduceat(blank, widths.cumsum() - widths).nonzero()[0].tolist() if blank.any() else []
-        wordy = [row for row in empty if not any(is_value(cell, self._sources[sources[row]]) for cell in cells[row])]
         for row in wordy:
             found.reject(self.places[row], Unreadable("not_a_number", f"no value is a number: {quoted(cells[row])}"))
         if not wordy:
             return batch
         self.places = np.delete(self.places, wordy).tolist()
-        kept = batch.take(np.delete(np.arange(len(batch)), wordy))
-        slots_kept, renumbered = np.unique(kept.index, return_inverse=True)
-        return replace(kept, series=[series[slot] for slot in slots_kept], index=renumbered.astype(np.int32))
+        return without(batch, wordy)
 
     def _lapses(self, messages: Sequence[Message], found: _Rows, batch: Batch) -> tuple[Lapse, ...]:
         """The deaths and the wholly rejected messages that came after each station's last reading."""
@@ -211,6 +208,14 @@ class Decoder:
         if not is_usable(station, self._limits.name_length):
             raise bad_name(station, self._limits)
         return plan.series._replace(station=station, stale=stale)
+
+
+def without(batch: Batch, rows: Any) -> Batch:
+    """Less these rows, and any series that is then unused."""
+    kept = np.delete(np.arange(len(batch)), rows)
+    used, index = np.unique(batch.index[kept], return_inverse=True)
+    series = [batch.series[slot] for slot in used]
+    return Batch(series, index.astype(np.int32), batch.time[kept], batch.values[kept], batch.arrival, batch.listened)
 
 
 def _station(name: object) -> str:

@@ -1,7 +1,7 @@
 """What a topic says of its messages, and a record's keys of its fields. Each is worked out once."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from kmwatch.times import SECOND, micros
 _ABSENT = "\0"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Route:
     source: Source
     limits: Limits
@@ -26,6 +26,10 @@ class Route:
     station: str = ""
     """Unless the message is to name it."""
     variable: str = ""
+    pathless: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.pathless = not (self.source.readings_path or self.source.values_path or self.source.variable_path)
 
     def within_station(self, owner: str) -> str:
         """Where the route names the station, what is left of a message's own name for it tells its parts apart."""
@@ -95,7 +99,7 @@ def make_plan(source: Source, limits: Limits, variable: str, hints: Hints, keys:
     usable = [name for name in named if names.is_usable(source.rename.get(name, name), limits.name_length)]
     units = dict(hints.units)
     fields, series, left_out = names.choose(usable, {name: units.get(named[name]) for name in usable}, source)
-    chosen, steady = [named[field] for field in fields], set(hints.by_exception)
+    chosen, steady = [named[name] for name in fields], set(hints.by_exception)
     fault = bad_name(min(unusable), limits) if (unusable := named.keys() - usable) else None
     if len(chosen) > limits.variables:
         detail = f"{len(chosen)} variables; limits.variables is {limits.variables}, and `keep` can pick a few"

@@ -4,7 +4,7 @@ import calendar
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +16,8 @@ from kmwatch.times import DAY, HOUR, MINUTE, SECOND, micros
 EARLIEST, LATEST, YEAR_2000 = (micros(datetime(year, 1, 1, tzinfo=UTC)) for year in (1000, 9000, 2000))
 UNSET_CLOCK = 365 * DAY
 """A clock that was never set counts from 1970."""
+_LIKE_A_DATE = 2 * 10**15  # From here on, as before 2000, a count may be digits such as 20260601120000.
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 # Abbreviations that other regions share (CST, PST, AST) are read as the US agencies and loggers mean them.
 _ZONE_HOURS = {
@@ -69,19 +71,22 @@ def read_date(text: str) -> dict[DateOrder, int]:
     """Its midnight, in each order in which it is a date."""
     if not (match := _DATE.fullmatch(text)):
         return {}
-    a, b, c = (part.lower() for part in match.groups() if part)
-    ways: dict[DateOrder, tuple[str, str, str]] = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
+    a, b, c = map(str.lower, filter(None, match.groups()))
     if a.isalpha() or len(a) == 4:
-        ways = dict.fromkeys(ways, ways["mdy" if a.isalpha() else "ymd"])
-    elif b.isalpha():
-        ways["mdy"] = ways["dmy"]
-    found: dict[DateOrder, int] = {}
-    for order, (year, month, day) in ways.items():
-        with suppress(ValueError):
-            whole = int(year) + (0 if len(year) != 2 else 2000 if year < "70" else 1900)
-            if (time := micros(datetime(whole, int(_MONTHS.get(month, month)), int(day), tzinfo=UTC))) >= EARLIEST:
-                found[order] = time
-    return found
+        midnight = _midnight(c, a, b) if a.isalpha() else _midnight(a, b, c)
+        return {} if midnight is None else dict.fromkeys(("dmy", "mdy", "ymd"), midnight)
+    ways: dict[DateOrder, int | None] = {"dmy": _midnight(c, b, a), "ymd": _midnight(a, b, c)}
+    ways["mdy"] = ways["dmy"] if b.isalpha() else _midnight(c, a, b)
+    return {order: midnight for order, midnight in ways.items() if midnight is not None}
+
+
+def _midnight(year: str, month: str, day: str) -> int | None:
+    whole = int(year) + (0 if len(year) != 2 else 2000 if year < "70" else 1900)
+    try:
+        days = date(whole, int(_MONTHS.get(month, month)), int(day)).toordinal() - _EPOCH.toordinal()
+    except ValueError:
+        return None
+    return days * DAY if EARLIEST <= days * DAY < LATEST - 2 * DAY else None
 
 
 def read_clock(text: str) -> tuple[int, str] | None:
@@ -107,11 +112,11 @@ def from_count(stamp: object) -> int | None:
     """Seconds, milliseconds, microseconds or nanoseconds since 1970, which size tells apart for any time since 1973."""
     if type(stamp) is str and (digits := _COUNT.fullmatch(stamp)):
         stamp = float(stamp) if digits[1] else int(stamp)
-    if (type(stamp) is not int and type(stamp) is not float) or not 0 <= stamp < 1e19:
+    if (type(stamp) is not int and type(stamp) is not float) or not 0 <= stamp < 10**19:
         return None
-    if stamp < 1e14:
-        return round(stamp * (1_000_000 if stamp < 1e11 else 1_000))
-    return round(stamp) if stamp < 1e17 else int(stamp) // 1_000
+    if stamp < 10**14:
+        return round(stamp * (1_000_000 if stamp < 10**11 else 1_000))
+    return round(stamp) if stamp < 10**17 else int(stamp) // 1_000
 
 
 def is_time(value: object) -> bool:
@@ -161,21 +166,20 @@ def parse_time(stamp: Any, zone: tzinfo, received: int, order: DateOrder | None 
                 moment = datetime.fromisoformat(stamp)
             except ValueError:
                 moment = _spelled(stamp, order)
-        elif (time := from_count(stamp)) is not None and not (2e13 < time < 2.1e17 and _is_digits(stamp)):
+        elif (time := from_count(stamp)) and YEAR_2000 <= time < _LIKE_A_DATE:
+            return time
+        elif time is not None and not (str(stamp).startswith("20") and cut(str(stamp))):
+            if time >= LATEST:
+                raise ValueError
             return time if time >= YEAR_2000 else None
         else:
             moment = _spelled(str(stamp), order)
-        time = micros(moment) if moment.tzinfo else _local(moment, zone, received)
+        time = (moment - _EPOCH) // _MICROSECOND if moment.tzinfo else _local(moment, zone, received)
         if EARLIEST <= time < LATEST:
             return None if 0 <= time < UNSET_CLOCK else time
     except (ValueError, OverflowError):
         pass
     raise Unreadable("bad_time", f"{quoted(stamp)} is neither a date, in a known zone, nor a count since 1970")
-
-
-def _is_digits(stamp: Any) -> bool:
-    """As 20260601 or 202606011200."""
-    return (text := str(stamp)).startswith("20") and bool(cut(text))
 
 
 def _spelled(text: str, order: DateOrder | None) -> datetime:
@@ -185,7 +189,7 @@ def _spelled(text: str, order: DateOrder | None) -> datetime:
     likely = {dates.get(each) for each in ([order] if order else usual_orders(text))} - {None}
     if len(likely) != 1:
         raise Unreadable("bad_time", f"the order of day, month and year in {quoted(text)} is in doubt; see date_order")
-    return datetime(1970, 1, 1, tzinfo=zone_of(zone)) + timedelta(microseconds=(likely.pop() or 0) + clock)
+    return _EPOCH.replace(tzinfo=zone_of(zone)) + timedelta(microseconds=(likely.pop() or 0) + clock)
 
 
 def usual_orders(text: str) -> tuple[DateOrder, ...]:

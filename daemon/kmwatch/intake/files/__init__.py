@@ -39,7 +39,6 @@ def read_files(
         "date_order": "ymd" if options.year_first else {True: "dmy", False: "mdy", None: None}[options.day_first],
         "decimal_comma": options.decimal_comma,
         "depth": options.depth,
-        "station": options.station,
     }
     sources = [
         each.model_copy(update={key: value for key, value in given.items() if value is not None}) for each in sources
@@ -82,14 +81,18 @@ def _read(
     limits = limits.model_copy(
         update={"payload_bytes": max(100 * len(text), limits.payload_bytes)}
     )  # A file has no limit.
-    if (found := captures.read_capture(text, stem, sources, limits)) is None:
-        is_json = captures.JSON.match(text)
-        found = table(
-            captures.read_json(text, sources[0], limits) if is_json else read_instrument(text) or read_delimited(text)
-        )
-    elif not len(found.batch):
+    found = captures.read_capture(text, sources, limits) or captures.read_payloads(text, stem, sources, limits)
+    if found is None and captures.JSON.match(text):
+        found = table(captures.read_json(text, sources[0], limits))
+    elif found is None:
+        found = table(read_instrument(text) or read_delimited(text))
+    if not (series := found.batch.series):
         raise UserError(" ".join(["none of its messages gives a reading.", *found.notes]))
-    return replace(found, notes=notes + found.notes)
+    if options.station:
+        if len({each.station for each in series}) > 1:
+            raise UserError("--station would mix the stations in it")
+        series = [each._replace(station=options.station) for each in series]
+    return Readings(replace(found.batch, series=series), found.lines, notes + found.notes)
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:

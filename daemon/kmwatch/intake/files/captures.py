@@ -15,13 +15,13 @@ from kmwatch.config.sources import Source
 from kmwatch.errors import UserError
 from kmwatch.intake import lists
 from kmwatch.intake.documents import Record, check_size, parse_json
-from kmwatch.intake.files.sheet import LINE, Readings, Sheet, lines, listed
+from kmwatch.intake.files.sheet import LINE, Readings, Sheet, lines
 from kmwatch.intake.guess import format_of, guess
 from kmwatch.intake.labels import merged
-from kmwatch.intake.messages import Decoder, Message
+from kmwatch.intake.messages import Decoder, Message, without
 from kmwatch.intake.names import TIME_NAMES, is_usable, usual
 from kmwatch.intake.plans import Route
-from kmwatch.intake.rejections import Unreadable
+from kmwatch.intake.rejections import Unreadable, quoted
 from kmwatch.intake.stamps import UNSET_CLOCK, parse_time
 
 _PATHS = {"time_path", "station_path", "values_path", "readings_path"}
@@ -48,98 +48,93 @@ def _payloads(text: bytes) -> dict[int, bytes]:
     return {number: line.rstrip(b", ") for number, line in found.items()}
 
 
-def _message(topic: object, payload: object, time: object) -> Message:
-    received = 0
+def _message(topic: str, payload: bytes, time: object) -> Message:
+    received = None
     with suppress(Unreadable):
-        received = parse_time(str(time).replace("Z+", "+").replace("Z-", "-"), UTC, 0) or 0  # Mosquitto 2.0 adds a Z.
-    sent = (
-        payload
-        if isinstance(payload, bytes)
-        else payload.encode()
-        if isinstance(payload, str)
-        else orjson.dumps(payload)
-    )
-    return str(topic).encode(), sent, False, received
+        received = parse_time(re.sub("Z(?=[-+])", "", str(time)), UTC, 0)  # Mosquitto 2.0 writes both.
+    return topic.encode(), payload, False, received or 0
+
+
+def _logged(line: bytes) -> Message:
+    """As `mosquitto_sub -F %j` writes it."""
+    try:
+        sent = orjson.loads(line)
+        payload = sent["payload"].encode() if type(sent["payload"]) is str else orjson.dumps(sent["payload"])
+        return _message(sent["topic"], payload, sent.get(usual(sent, ["tst", *TIME_NAMES])))
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return _message("", line, None)
 
 
 def _with_topics(text: bytes) -> dict[int, Message]:
-    """By line. Empty if the file does not start with a topic and its payload."""
-    found: dict[int, Message] = {}
-    if JSON.match(text) and b'"topic"' in text[:2000]:
-        for number, line in _payloads(text).items():
-            with suppress(orjson.JSONDecodeError, KeyError, TypeError):
-                for sent in parsed if type(parsed := orjson.loads(line)) is list else [parsed]:
-                    number = max(number, next(reversed(found), 0) + 1)
-                    found[number] = _message(
-                        sent["topic"], sent["payload"], sent.get(usual(sent, ["tst", *TIME_NAMES]))
-                    )
-    elif _PRINTED.match(text[:2000].lstrip().partition(b"\n")[0]):
-        starts: dict[int, tuple[re.Match[bytes], list[bytes]]] = {}
-        for number, line in enumerate(text.split(b"\n"), 1):
-            if printed := _PRINTED.match(line):
-                starts[number] = printed, [printed["payload"]]
-            elif starts and line:
-                next(reversed(starts.values()))[1].append(line)
-        for number, (printed, payload) in starts.items():
-            found[number] = _message(printed["topic"].decode(), b"\n".join(payload), (printed["time"] or b"").decode())
-    if any(b"spBv1.0/" in topic for topic, *_ in found.values()):  # Binary payloads are captured as hexadecimal.
-        with suppress(ValueError):
-            return {
-                n: (topic, bytes.fromhex(sent.decode()), False, time) for n, (topic, sent, _, time) in found.items()
-            }
-    return found
+    """By line. Empty unless the file starts with a topic and its payload."""
+    first = text[:100_000].lstrip().partition(b"\n")[0]
+    if _logged(first)[0]:
+        return {number: _logged(line) for number, line in _payloads(text).items()}
+    starts: dict[int, tuple[re.Match[bytes], list[bytes]]] = {}
+    for number, line in enumerate(text.split(b"\n"), 1) if _PRINTED.match(first) else ():
+        if printed := _PRINTED.match(line):
+            starts[number] = printed, [printed["payload"]]
+        elif starts and line:
+            next(reversed(starts.values()))[1].append(line)
+    payloads = [b"\n".join(payload) for _, payload in starts.values()]
+    with suppress(ValueError):  # Binary payloads are captured as hexadecimal, and then all are.
+        payloads = [bytes.fromhex(each.decode()) for each in payloads] if b"spBv1.0/" in text else payloads
+    return {
+        number: _message(printed["topic"].decode(), payload, (printed["time"] or b"").decode())
+        for (number, (printed, _)), payload in zip(starts.items(), payloads, strict=True)
+    }
 
 
 def _decoded(messages: dict[int, Message], sources: Sequence[Source], limits: Limits) -> Readings:
-    decoder, numbers = Decoder(sources, limits), np.array([*messages], np.int64)
+    decoder, numbers, reasons = Decoder(sources, limits), [*messages], defaultdict(list)
     batch, rejections = decoder.decode([*messages.values()], 0)
-    numbers_of_rows, untimed = numbers[list(decoder.places)], np.abs(batch.time) < UNSET_CLOCK
-    reasons = defaultdict(list)
     for rejection in rejections:
         reasons[rejection.reason].append(rejection)
     notes = [f"Skipped {lines([numbers[each.place] for each in some])}: {some[0].detail}." for some in reasons.values()]
+    line, untimed = np.array(numbers)[list(decoder.places)], np.abs(batch.time) < UNSET_CLOCK
     if untimed.any():
-        notes.append(
-            f"Skipped {lines(numbers_of_rows[untimed].tolist())}: no time. Capture with mosquitto_sub -F '%U %t %p'."
-        )
-    notes += [f"Left out {listed([name])}: {kind}." for name, kind in decoder.left_out.items()]
-    return Readings(batch.take(~untimed), numbers_of_rows[~untimed], notes)
+        notes.append(f"Skipped {lines(line[untimed].tolist())}: no time. Capture with mosquitto_sub -F '%U %t %p'.")
+    notes += [f"Left out {quoted(name)}: {kind}." for name, kind in decoder.left_out.items()]
+    return Readings(without(batch, untimed), line[~untimed], notes)
 
 
-def read_capture(text: bytes, station: str, sources: Sequence[Source], limits: Limits) -> Readings | None:
-    """As the daemon would. None for a table, and for plain JSON, which the whole file may help to read."""
-    first = sources[0]
-    if messages := _with_topics(text):
-        samples: dict[str, list[Message]] = defaultdict(list)
-        for message in messages.values():
-            if len(kept := samples[message[0].decode()]) < 3:
-                kept.append(message)
-        shared = first.model_dump(include=first.model_fields_set & {"timezone", "date_order", "decimal_comma"})
-        guessed = [
-            source.model_copy(update=shared) for source in guess(samples, sources, limits) if source not in sources
-        ]
-        if not (guessed or any(source.match(topic) for source in sources for topic in samples)):
-            return None
-        found = _decoded(messages, [*sources, *guessed], limits)
-        found.notes.extend(f"Read {source.topic} as {source.format}, since no source has it." for source in guessed)
-        return found
+def read_capture(text: bytes, sources: Sequence[Source], limits: Limits) -> Readings | None:
+    """Messages with their topics, as the daemon would read them. Without sources for them, as `sniff` would."""
+    messages = {n: sent for n, sent in _with_topics(text).items() if not sent[0].startswith(b"kmwatch/")}
+    samples: dict[str, list[Message]] = defaultdict(list)
+    for message in messages.values():
+        samples[message[0].decode()][2:] = [message]
+    known = [source for source in sources if any(map(source.match, samples))]
+    if any({"topic", "format"} & source.model_fields_set for source in known):
+        return _decoded(messages, sources, limits)
+    general = sources[0].model_dump(exclude_unset=True, exclude={*_PATHS, "format", "topic", "station", "join"})
+    guessed = [source.model_copy(update=general) for source in guess(samples, known, limits) if source not in known]
+    if not (known or guessed):
+        return None
+    found = _decoded(messages, [*known, *guessed], limits)
+    found.notes.extend(f"Read {source.topic} as {source.format}, since no source has it." for source in guessed)
+    return found
+
+
+def read_payloads(text: bytes, station: str, sources: Sequence[Source], limits: Limits) -> Readings | None:
+    """Messages with no topics. None for a table, and for plain JSON, which the whole file may help to read."""
     if not (JSON.match(text) or _POINT.match(text)):
         return None
     payloads = _payloads(text)
     name = format_of("", next(iter(payloads.values())))
     source = next((each for each in sources if each.format == name and _PATHS & each.model_fields_set), None)
-    if source is None and name == "json":
+    if source is None and name in ("json", "bare"):
         return None
-    settings = source.model_dump() if source else first.model_dump(exclude={*_PATHS, "station", "join"})
-    messages = {number: (b"", payload, False, 0) for number, payload in payloads.items()}
+    settings = source.model_dump() if source else sources[0].model_dump(exclude={*_PATHS, "station", "join"})
     named = Source.model_validate(
         settings | {"format": name, "topic": "#", "station": settings.get("station") or station}
     )
+    messages = {number: (b"", payload, False, 0) for number, payload in payloads.items()}
     # The file's name serves only if the messages name no station.
     for source in (named.model_copy(update={"station": settings.get("station")}), named):
         if len((found := _decoded(messages, [source], limits)).batch):
             return found
-    return None if name == "json" else found
+    return found if JSON.match(text) and name != "json" else None
 
 
 def read_json(text: bytes, source: Source, limits: Limits) -> Sheet:
@@ -149,7 +144,7 @@ def read_json(text: bytes, source: Source, limits: Limits) -> Sheet:
     line_of, faults, partial = {}, {}, False
     for number, payload in (payloads := _payloads(text)).items():
         try:
-            found, hints = lists.readings(parse_json(payload), route)
+            found, hints = lists.parse(payload, route)
         except Unreadable as fault:
             faults[number] = fault
             continue

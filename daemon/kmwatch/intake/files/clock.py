@@ -124,6 +124,8 @@ def _order(sheet: Sheet, dates: pl.Series, read: dict[str, dict[DateOrder, int]]
     def step(order: DateOrder) -> float:
         return median([abs(b[order] - a[order]) for a, b in pairwise(read.values()) if order in a.keys() & b] or [inf])
 
+    if all(len(ways) == 3 and ways["dmy"] == ways["mdy"] == ways["ymd"] for ways in read.values()):
+        return "ymd"
     if given:
         if contrary := example(lambda ways: given not in ways and ways.keys() != {"ymd"}):
             raise UserError(f"{contrary} is not {_ORDERS[given]} first; see {_ORDER_OPTIONS}")

@@ -194,7 +194,7 @@ def _later_headers(text: bytes, start: int, header: Row, separator: str) -> Iter
 
 def read_delimited(text: bytes) -> Sheet:
     head = _head(text)
-    samples = {separator: _sample(head, separator) for separator in _SEPARATORS}
+    samples = {separator: _sample(head, separator) for separator in _SEPARATORS if separator.encode() in b"".join(head)}
     headers = {
         separator: place for separator, rows in samples.items() if (place := _find_header(*rows, separator)) is not None
     }

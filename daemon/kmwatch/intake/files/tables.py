@@ -28,8 +28,9 @@ _ESCAPED = r"^'(\s*[=+\-@]|[\t\r])"  # As kmwatch writes text that a spreadsheet
 
 
 def read_table(sheet: Sheet, stem: str, options: FileOptions, source: Source, limits: Limits, alone: bool) -> Readings:
-    filled = pl.any_horizontal(pl.exclude(LINE).str.contains(r"[^\s\x00\x1a]")) if sheet.names else pl.lit(False)
-    sheet.cells = sheet.cells.filter(filled)
+    filled = pl.exclude(LINE).str.contains(r"[^\s\x00\x1a]")
+    if not sheet.names or not sheet.cells[[sheet.names[0]]].select(filled).to_series().all(ignore_nulls=False):
+        sheet.cells = sheet.cells.filter(pl.any_horizontal(filled) if sheet.names else pl.lit(False))
     if sheet.cells.is_empty():
         raise UserError("there are no readings in it")
     if {"time", "station", "score", "incident"} <= {*sheet.names}:
