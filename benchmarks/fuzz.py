@@ -19,7 +19,9 @@ from kmwatch.errors import UserError
 from kmwatch.intake.files import FileOptions, read_file
 from kmwatch.intake.messages import REASONS, Decoder
 from kmwatch.times import iso
-from tests.intake.examples import EXAMPLES, NOW, source_of
+from tests.intake.examples import CASES, EXAMPLES, NOW, source_of
+from tests.intake.sparkplug import Node, properties
+from tests.intake.test_series import LISTS
 
 LIMITS = Limits()
 PIECES = [
@@ -32,12 +34,17 @@ VALUES = [
     *("", " ", "x" * 500, "\ud800", "\0", "NAN", "7.5", "0001-01-01T00:00:00+14:00", "9999-12-31", {"time": {"a": []}}),
 ]
 KEYS = ["", "time", "ts", "station", "value", "values", "bn", "bt", "bu", "u", "v", "a.b", "\0", "\udfff", "k" * 900]
+KEYS += ["id", "name", "t", "unit", "tz", "date", "epoch", "year", "sensor", "depth", "s", "n", "result", "\x1f"]
 TABLES = [
     b'title\ntime,station,ph,temp\n2026-06-01T12:00:00Z,a,7.9,1\n2026-06-01T12:15:00Z,b,"8.0",\n',
     b"Fecha;Hora;Valor\n13/01/2017;1:00 PM;7,95\n14/01/2017;2:00 PM;1.234,5\n",
     b"#YY  MM DD hh mm WDIR\n#yr  mo dy hr mn degT\n2019 04 02 13 50 120\n2019 04 02 13 40  MM\n",
     b"ts\ttz_cd\tflow\n5s\t5s\t14n\n2012-09-01 00:15\tEST\t191\n2012-09-01 00:30\tEDT\t<1\n",
     b'{"ts":1780315200000,"site":"a","sonde":{"ph":7.9}}\n{"ts":1780315260000,"site":"a","sonde":{"ph":null}}\n',
+    b'1780315200 farm/a/ph 7.9\n1780315201 farm/a/do 8\n1780315202 stations/b/readings {"ph": 7}\n',
+    b"water,station=a,z=1 ph=7 1780315200\nair,station=a temp=7i 1780315260\n",
+    b"site,time,sensor,parameter,value,unit\na,2026-10-25 02:30,x,ph,7,pH\na,2026-10-25 02:30,y,do,9,%\n",
+    *(path.read_bytes() for path in sorted(CASES.iterdir()) if path.stem not in ("files", "messages")),
 ]
 
 
@@ -73,20 +80,33 @@ def check(batch):
         assert b"\0" not in "".join((series.station, *series.variables, *series.units)).encode()
 
 
+def samples():
+    """Groups of messages, each with the source that reads it."""
+    node, change = Node(), {"alias": 1, "float_value": 8.1, "properties": properties(Quality=192)}
+    lists = [("stations/a/readings", json.dumps(document).encode()) for document, _ in LISTS.values()]
+    in_uplinks = [("a", b'{"time": 1780315200, "object": %b}' % payload) for _, payload in lists]
+    return [
+        *((source_of(example), [(example["topic"], example["payload"].encode())]) for example in EXAMPLES),
+        *[(Source(), lists), (Source(format="chirpstack", topic="{station}"), in_uplinks)] * 3,
+        *[(Source(format="sparkplug"), [node.birth(), node.sonde(), node.data(change), node.will()])] * 3,
+    ]
+
+
 def fuzz_messages(count, seed=0):
     draw, seen = random.Random(seed), Counter()
-    decoders = [Decoder([source_of(example)], LIMITS) for example in EXAMPLES]
+    groups = [(Decoder([source], LIMITS), sent) for source, sent in samples()]
     for _ in range(count // 10):
-        decoder, example = draw.choice(list(zip(decoders, EXAMPLES, strict=True)))
+        decoder, sent = draw.choice(groups)
         messages = []
         for _ in range(10):
-            topic, payload = example["topic"].encode(), (example if draw.random() < 0.9 else draw.choice(EXAMPLES))
-            payload = payload["payload"].encode()
+            topic, payload = draw.choice(sent)
+            payload = payload if draw.random() < 0.9 else draw.choice(draw.choice(groups)[1])[1]
             if payload[:1] in b"{[" and draw.random() < 0.5:
                 payload = json.dumps(damage_structure(json.loads(payload), draw)).encode()
-            else:
+            elif draw.random() < 0.9:
                 payload = damage_bytes(payload, draw)
-            messages.append((damage_bytes(topic, draw) if draw.random() < 0.1 else topic, payload, False, NOW))
+            topic = damage_bytes(topic.encode(), draw) if draw.random() < 0.1 else topic.encode()
+            messages.append((topic, payload, False, NOW))
         batch, rejections = decoder.decode(messages, NOW)
         check(batch)
         for rejection in rejections:

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import subprocess
 import sys
 from datetime import datetime
 from operator import itemgetter
@@ -137,6 +138,10 @@ SAVED = {
     "json columns": '{"time": ["2026-06-13T12:00Z", "2026-06-13T13:30Z"], "ph": [7.9, -0.25], "cond": [1234.5, null]}',
     "commented header": "# time ph cond\n1781352000 7.9 1234.5\n1781357400 -0.25 NaN\n",
     "comment under the header": CLEAN.replace("cond\n", "cond\n# start time, end time, and more words\n"),
+    "zone in title case": "Time (Pdt),ph,cond\n2026-06-13 05:00,7.9,1234.5\n2026-06-13 06:30,-0.25,\n",
+    "days in a later column": "agency,site,Date-Time (UTC),ph,cond\nx,pier,46186.5,7.9,1234.5\nx,pier,46186.5625,-.25,\n",
+    "flags that pandas numbered": "time,ph,Status,cond,Status.1,quality_level\n2026-06-13 12:00,7.9,1,1234.5,1,5\n"
+    "2026-06-13 13:30,-0.25,1,,1,4\n",
     "json": json.dumps([{"time": time, **values} for _, time, values in EXPECTED], indent=2),
 }
 
@@ -400,6 +405,24 @@ def test_files_of_one_variable_each_are_not_mixed(tmp_path):
         (tmp_path / name).write_text(f"site,time,parameter,value\npier,2026-01-01,{name},7\n")
     found = read_files([tmp_path / "ph", tmp_path / "do"], FileOptions(), [Source()], Limits())
     assert [each.batch.series[0].variables for each in found] == [("ph",), ("do",)]
+
+
+def test_spellings_of_one_name_get_a_note(read):
+    found = read("site,time,ph\nRi\u0301o,2026-01-01,7\nRío ,2026-01-02,7\nRÍO.,2026-01-03,7\n")
+    assert [series.station for series in found.batch.series] == ["Río", "RÍO."]
+    assert "spellings of one name" in found.notes[-1]
+
+
+def test_what_kmwatch_writes_is_read_back(tmp_path):
+    def kmwatch(*words):
+        subprocess.run([sys.executable, "-m", "kmwatch", *words], cwd=tmp_path, check=True, capture_output=True)
+
+    (tmp_path / "in.csv").write_text("site,time,ph,score,-x\n=a,2026-06-13T12:00Z,7.9,1,2\nb,2026-06-13T12:00Z,8,,3\n")
+    kmwatch("replay", "in.csv", "--state", "state", "--out", "verdicts.csv")
+    for name in ("out.csv", "out.parquet"):
+        kmwatch("export", "--state", "state", "--out", name)
+    for name in ("verdicts.csv", "out.csv", "out.parquet"):
+        assert rows(read_path(tmp_path / name).batch) == rows(read_path(tmp_path / "in.csv").batch)
 
 
 def workbook(**sheets):

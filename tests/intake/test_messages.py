@@ -90,6 +90,8 @@ def test_the_hour_that_comes_twice_is_told_by_arrival(utc):
         ('{"a":' * 17 + "1" + "}" * 17, "too_deep"),
         ("[" * 100_000, "too_deep"),
         ({f"v{number}": 1 for number in range(129)}, "too_many_variables"),
+        ([{f"v{number}": 1} for number in range(3000)], "too_many_variables"),
+        ([{"name": f"v{number}", "v": 1, "ts": 1780315200 + number} for number in range(3000)], "too_many_variables"),
         ({"x" * 201: 1}, "bad_name"),
     ],
     ids=lambda value: str(value)[:20],
@@ -133,6 +135,7 @@ def test_bookkeeping_is_left_out_and_lookalikes_are_not():
     left_out = ["RECORD", "seq", "fCnt", "sensorId", "rssi", "wifi_rssi", "ph_flag", "TEMP_QC", "label", "uptime"]
     left_out += ["t_qc_agg", "Grade", "time_epoch", "password", "api_key", "pin"]
     measured = ["particle_count", "heat_index", "NO", "dissolved_Cd", "Sn", "TS", "t", "residence_time", "turbid", "Q"]
+    measured += ["q", "TS (mg/L)", "water_quality", "WaterQualityIndex", "quality.ph"]
     assert list(values_of({"time": NOON} | dict.fromkeys(left_out + measured, 1))) == measured
     assert values_of({"rssi": -90}, keep=["rssi"]) == {"rssi": -90}
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sized
 from typing import Any
 
 import orjson
@@ -81,7 +82,7 @@ def shortened(key: str, limits: Limits) -> str:
     return key[: 4 * limits.name_length]
 
 
-def check_size(record: Record, limits: Limits, depth: int = 1) -> None:
+def check_size(record: Sized, limits: Limits, depth: int = 1) -> None:
     if depth > limits.nesting:
         raise Unreadable("too_deep", f"nested beyond limits.nesting ({limits.nesting})")
     if len(record) > _FIELDS_FOR_EACH_VARIABLE * limits.variables:

@@ -46,6 +46,7 @@ def parse(payload: bytes, route: Route, received: int) -> Parsed:
     """A field is named for its measurement and tags, as `air.height=2.temp`. Water goes without saying."""
     source, limits = route.source, route.limits
     records: list[Record] = []
+    seen: set[str] = set()
     latest: dict[tuple[str | None, ...], Record] = {}
     for line in _points(text_of(payload)):
         tags = {
@@ -73,5 +74,6 @@ def parse(payload: bytes, route: Route, received: int) -> Parsed:
             records.append(record := place)
             latest[owner] = record
         record |= fields
-        check_size(record, limits)
+        seen.update(fields)
+        check_size(seen, limits)
     return records, None

@@ -69,7 +69,8 @@ def _is_one_series(records: list[Any], route: Route) -> bool:
         map(type, chain.from_iterable(map(dict.values, records)))
     ):
         return False
-    if not all(ROLES[keys].plain for keys in {*map(tuple, records)}):
+    check_size(layouts := {*map(tuple, records)}, route.limits)
+    if not all(ROLES[keys].plain for keys in layouts):
         return False
     timing, long, station, *_ = ROLES[tuple(records[0])]
     if long.id and len({(*map(record.get, timing.parts),) for record in records}) < len(records):
@@ -111,6 +112,7 @@ def _object(node: Any, depth: int, route: Route) -> _Opened:
         columns = {key: lists.pop(key)[0] for key in [*lists] if len(lists[key][0]) == len(times)}
         _check_growth(columns, len(times), route)
         lists["data"] = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)], depth
+    check_size(lists, route.limits)
     found: dict[str, list[Record]] = {}
     for key, (items, its_depth) in lists.items():
         inner, stem = _list(items, its_depth, route), _MERE_HOLDER.sub("", key)
@@ -130,7 +132,7 @@ def _object(node: Any, depth: int, route: Route) -> _Opened:
 
 
 def _list(items: list[Any], depth: int, route: Route) -> _Opened:
-    check_size({}, route.limits, depth)
+    check_size([item for item in items if type(item) in SCALARS or not item], route.limits, depth)
     opened = []
     for item in items:
         if type(item) is list and len(item) == 2 and is_time(item[0]):
@@ -148,6 +150,7 @@ def _items(opened: list[_Opened], route: Route, *, whole: bool = False) -> _Open
     samples: list[Record] = []
     parts = [not whole and (bool(each.samples) or not ROLES[tuple(each.fields)].timing.parts) for each in opened]
     labels, nameless = labels_of([each.fields for each in opened], parts, route), 0
+    check_size({*labels}, route.limits)
     for place, (item, label) in enumerate(zip(opened, labels, strict=True)):
         records = _with_samples(item, route) if item.samples else [item.fields]
         records = [named(record, label, route) for record in records] if label else records

@@ -1,8 +1,10 @@
 """What a field's name says about it. Messages and files share these rules, so both give the same variables."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import unicodedata
+from collections.abc import Container, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 
 from kmwatch.config.sources import Source
@@ -59,7 +61,7 @@ _WHOLE_NAMES = {
     "framecount packetcount messagecount msgcount bootcount millis cyclenumber scan",
     "an id": "serial serialno serialnumber version firmware imei mac pin",
     "a radio figure": "fport spreadingfactor datarate linkquality wifisignal wifisignaldb",
-    "a flag": "q qcode anomaly isanomaly completeness",
+    "a flag": "qcode anomaly isanomaly completeness",
     "part of the time": "year month day hour minute second doy dayofyear yearday week timefractsec datenum mjd jd "
     "decimalyear decimalday elapsedtime resulttime validtime exceltime ymd " + " ".join(TIME_NAMES),
     "a station's name": " ".join(STATION_NAMES),
@@ -69,46 +71,50 @@ _LAST_WORDS = {
     "an id": "id identifier uuid eui code",
     "a secret": "password passwd passcode secret token key apikey",
     "a radio figure": "rssi snr lqi rsrp rsrq",
-    "a flag": "qual label quality status grade valid validity",
+    "a flag": "qual label status grade valid validity",
     "part of the time": "date",
 }
 _ANY_WORDS = {
-    "a flag": "flag flags qc qa qf qaqc qartod qualifier qualifiers approval",
+    "a flag": "flag flags qc qa qf qaqc qartod qv quality qualifier qualifiers approval",
     "part of the time": "timestamp datetime epoch unix julian",
 }
-_KINDS = [
+_BY_NAME, _BY_LAST_WORD, _BY_ANY_WORD = [
     {name: kind for kind, names in table.items() for name in names.split()}
     for table in (_WHOLE_NAMES, _LAST_WORDS, _ANY_WORDS)
 ]
-_LONGEST_UNIT = 40
+_LONGEST_UNIT, _LONGEST_READ = 40, 200
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 _DIRECTION = re.compile(r"\b(direction|heading|bearing|azimuth|wdir|mwd|(wind|wave|current|curr|swell) ?dir)\b")
-_REMARK = re.compile(r"(?<=.) (#\d+|\([^()]*\))$")  # The file reader's mark on a name that is taken, or a unit.
-_FLAG_OF = re.compile(r"[FfQq]_(.+)|(.+)_(?:cd|[qQ])")
+_REMARK = re.compile(r"(?<=.)( #\d+| \([^()]*\)|\.\d)$")  # A unit, or a reader's mark on a name that is taken.
+_FLAG_OF = re.compile(r"[Ff]_(.+)|(.+)_(?:cd|[qQ])")
+_OF_WATER = re.compile(r"(?i)(?<=water)[ _]?quality|(?<=air)[ _]?quality")
 _SPREAD = re.compile(r"\b(sd|std|stdev|sigma|spread|deviation)\b")
 
 
 def words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
+    return [word.lower() for word in _WORD.findall(name[:_LONGEST_READ])]
 
 
 def plain(name: str) -> str:
     return "".join(words(name))
 
 
+@lru_cache(4096)
+def _leaf(field: str) -> str:
+    return "" if field == "Ts" or POSITION in field else plain(field.rpartition(".")[2])
+
+
 def usual(fields: Iterable[str], names: Sequence[str]) -> str | None:
     """The least nested field that has one of these names."""
-    ranked = [
-        (field.count("."), names.index(name), field)
-        for field in fields
-        if (name := plain(field.rpartition(".")[2])) in names and field != "Ts" and POSITION not in field
-    ]
+    leaves = ((field, _leaf(field[-_LONGEST_READ:])) for field in fields)
+    ranked = [(field.count("."), names.index(leaf), field) for field, leaf in leaves if leaf in names]
     return min(ranked)[2] if ranked else None
 
 
 def last_level(label: str) -> str:
     """Agencies name a series by its address."""
-    return label.rstrip("/").rpartition("/")[2] if label.startswith(("http://", "https://")) else label.strip()
+    label = unicodedata.normalize("NFC", label.replace("\u00a0", " ").strip(" \t\0"))
+    return label.rstrip("/").rpartition("/")[2] if label.startswith(("http://", "https://")) else label
 
 
 def is_usable(name: str, longest: int) -> bool:
@@ -153,21 +159,27 @@ def long_form(fields: Sequence[str]) -> LongForm:
     return LongForm(value, labels, usual(fields, _UNIT_NAMES), usual(fields, ["id"]))
 
 
-def bookkeeping(name: str, others: Iterable[str] = ()) -> str | None:
-    """What a field is, if its name shows that it is no measurement."""
+def bookkeeping(name: str, others: Container[str] = ()) -> str | None:
+    """What a field is, if its name shows that it is no measurement. `others` are those beside it, plain or not."""
     if POSITION in name:
         return UNNAMED
-    if name in ("TS", "Ts", "Q") or plain(name).endswith("waterquality"):  # Solids, a surface's temperature, flow.
+    if (name := _REMARK.sub("", name)) in ("TS", "Ts"):  # Total solids, or a surface's temperature.
         return None
-    if not (parts := words(name := _REMARK.sub("", name))):
+    if not (parts := words(name)):
         return "a counter" if name == "#" else None
-    if (flagged := _FLAG_OF.fullmatch(name)) and (flagged[1] or flagged[2]) in others:
+    flagged, leaf = _FLAG_OF.fullmatch(name), words(_OF_WATER.sub("", name.rpartition(".")[2]))
+    if parts[0] in ("flag", "flags", "qc", "qf") or (flagged and (flagged[1] or flagged[2]) in others):
         return "a flag"
-    whole, leaf = "".join(parts), plain(name.rpartition(".")[2])
-    if _ZONE_NAME.fullmatch(leaf) or (parts[-1] == "time" and whole[:-4] + "date" in map(plain, others)):
+    whole = "".join(parts)
+    if _ZONE_NAME.fullmatch("".join(leaf)) or (parts[-1] == "time" and whole[:-4] + "date" in others):
         return "part of the time"
-    anywhere = next(filter(None, map(_KINDS[2].get, parts)), None)
-    return _KINDS[0].get(whole) or _KINDS[0].get(leaf) or anywhere or _KINDS[1].get(parts[-1])
+    kinds = (
+        _BY_NAME.get(whole),
+        _BY_NAME.get("".join(leaf)),
+        *map(_BY_ANY_WORD.get, leaf),
+        _BY_LAST_WORD.get(parts[-1]),
+    )
+    return next(filter(None, kinds), None)
 
 
 def _listed(patterns: Sequence[str], *names: str) -> bool:
@@ -199,7 +211,7 @@ class Choice(NamedTuple):
 
 def choose(fields: Sequence[str], units: Mapping[str, object], source: Source) -> Choice:
     """Decide from names alone which fields are variables, so that no later value changes an earlier reading."""
-    others = set(fields)
+    others = {*fields, *map(plain, fields)}
     chosen: dict[str, str] = {}
     left_out: dict[str, str] = {}
     for field in fields:

@@ -72,6 +72,11 @@ def bad_name(name: str, limits: Limits) -> Unreadable:
     return Unreadable("bad_name", f"{quoted(name)} is not text of 1 to {limits.name_length} characters")
 
 
+def too_many_variables(count: int, limits: Limits) -> Unreadable:
+    detail = f"{count} variables; limits.variables is {limits.variables}, and a source's `keep` can pick a few"
+    return Unreadable("too_many_variables", detail)
+
+
 def _name(key: str, path: str | None, variable: str) -> str | None:
     """The name of the variable under a key, where `variable` is what the topic calls the message."""
     if path and key != path and not key.startswith(f"{path}."):
@@ -83,7 +88,7 @@ def _name(key: str, path: str | None, variable: str) -> str | None:
 
 
 def make_plan(source: Source, limits: Limits, variable: str, hints: Hints, keys: Sequence[str]) -> Plan:
-    check_size(dict.fromkeys(keys), limits)
+    check_size(keys, limits)
     at_path = {key.replace(names.POSITION, ""): key for key in keys}
     unclaimed = [key for key in keys if key not in source.keep and key not in source.rename]
     time_key = at_path.get(source.time_path) if source.time_path else names.usual(unclaimed, names.TIME_NAMES)
@@ -102,8 +107,7 @@ def make_plan(source: Source, limits: Limits, variable: str, hints: Hints, keys:
     chosen, steady = [named[name] for name in fields], set(hints.by_exception)
     fault = bad_name(min(unusable), limits) if (unusable := named.keys() - usable) else None
     if len(chosen) > limits.variables:
-        detail = f"{len(chosen)} variables; limits.variables is {limits.variables}, and `keep` can pick a few"
-        chosen, fault = [], Unreadable("too_many_variables", detail)
+        chosen, fault = [], too_many_variables(len(chosen), limits)
     simple = len(timing.parts) < 2 and not (time_key and (timing.zone or timing.twins))
     return Plan(
         station_key or _ABSENT,

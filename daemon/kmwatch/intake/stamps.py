@@ -63,7 +63,7 @@ def zone_of(text: str) -> tzinfo | None:
 
 def zones_in(name: str) -> set[tzinfo]:
     """Those that a field's name states, as in `Date Time, GMT-04:00` or `timeUtc`."""
-    spelled = re.sub(r"(?i)(?<!outc)(utc|gmt)(?![a-z])", lambda found: " " + found[0].upper(), name)
+    spelled = re.sub(r"(?i)(utc|gmt)(?![a-z])|(?<=\()[a-z]{3,4}(?=\))", lambda found: " " + found[0].upper(), name)
     return set(filter(None, map(zone_of, _ZONE_IN_NAME.findall(spelled))))
 
 
@@ -103,9 +103,10 @@ def read_clock(text: str) -> tuple[int, str] | None:
 
 def cut(text: str) -> tuple[dict[DateOrder, int], tuple[int, str]] | None:
     """The date and the clock of text that has a date."""
-    match = _DATE.match(text)
-    clock = match and read_clock(text[match.end() :])
-    return (dates, clock) if match and clock and (dates := read_date(match[0])) else None
+    match = len(text) < 100 and _DATE.match(text)
+    if not match or not (clock := read_clock(text[match.end() :])):
+        return None
+    return (dates, clock) if (dates := read_date(match[0])) else None
 
 
 def from_count(stamp: object) -> int | None:
@@ -130,7 +131,9 @@ def instant(text: str) -> str:
 
 def is_same_instant(local: Any, true: Any) -> Any:
     """Whether two times, or columns of them, differ by a zone's offset. The local one may lack its seconds."""
-    return (abs(local - true) < 15 * HOUR) & ((local - true + MINUTE) % (15 * MINUTE) < 2 * MINUTE)
+    ahead = local - true + MINUTE
+    nepal = abs(local - true - 345 * MINUTE) < MINUTE
+    return (abs(ahead) < 15 * HOUR) & ((ahead % (30 * MINUTE) < 2 * MINUTE) | nepal)
 
 
 def stamp_of(record: Mapping[str, Any], timing: Timing) -> object:

@@ -75,7 +75,7 @@ def _columns(sheet: Sheet, named: str | None) -> tuple[list[str], list[str]]:
         candidates = (
             whole or dated or [name for name in times if name not in dated and heads[name][0] != heads[name][-1]]
         )
-        if not (candidates := candidates or [name for name in timed if plain(name) in TIME_NAMES]):
+        if not (candidates := candidates or [name for name in timed if plain(name) in TIME_NAMES] or timed):
             raise UserError(f"no column holds a time; name one of {listed(sheet.names)} with --time-column")
         utc = [name for name in candidates if "utc" in words(name)]
         first = next(iter(utc), None) or usual(candidates, TIME_NAMES) or candidates[0]

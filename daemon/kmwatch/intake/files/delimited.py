@@ -47,7 +47,7 @@ def _time_position(row: Row) -> int | None:
         return None
     position = next((place for place, cell in enumerate(row) if looks_like_a_time(cell)), None)
     if position is None:  # A time may be in parts, or a plain count.
-        counted = _NUMBER.fullmatch(row[0]) or _COUNT_OF_DAYS.fullmatch(row[1])
+        counted = _NUMBER.fullmatch(row[0]) or any(map(_COUNT_OF_DAYS.fullmatch, row[1:4]))
         numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
         return -1 if _YEAR_MONTH_DAY.search("\t".join(row)) or (counted and numbers > 1) else None
     return None if position and row[position - 1].endswith(":") else position

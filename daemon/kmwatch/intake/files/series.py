@@ -9,6 +9,7 @@ from kmwatch.config.sources import Source
 from kmwatch.errors import UserError
 from kmwatch.intake import names
 from kmwatch.intake.files.sheet import LINE, STATION, TIME, Sheet, each, listed
+from kmwatch.intake.plans import too_many_variables
 from kmwatch.intake.rejections import quoted
 
 _LABEL, _ROW = "\0label", "\0row"
@@ -94,7 +95,9 @@ def _marked(cells: pl.DataFrame, column: str | None) -> pl.DataFrame:
         return cells
     mark, label = pl.nth(cells.get_column_index(column)), pl.col(_LABEL)
     varies = mark.is_not_null() & (mark.drop_nulls().n_unique().over(STATION, label) > 1)
-    return cells.with_columns(pl.when(varies).then(label + "." + mark).otherwise(label).alias(_LABEL))
+    return cells.with_columns(
+        pl.when(varies).then((label + "." + mark).str.strip_prefix(".")).otherwise(label).alias(_LABEL)
+    )
 
 
 def _spread(long: Sheet, fields: list[str], roles: names.LongForm | None, source: Source, limits: Limits) -> Sheet:
@@ -105,15 +108,15 @@ def _spread(long: Sheet, fields: list[str], roles: names.LongForm | None, source
     cells = cells.with_columns(pl.col(_ROW).min().over(*keys, "\0again").rank("dense") - 1)
     wide = Sheet(cells.filter(pl.col(_ROW).is_first_distinct())[[LINE, *keys]], {}, long.notes, long.separator)
     if (count := cells[_LABEL].n_unique() * len(fields)) > 16 * limits.variables:
-        raise UserError(f"{count:,} variables; limits.variables is {limits.variables}")
+        raise too_many_variables(count, limits)
     for (label,), rows in cells.partition_by(_LABEL, as_dict=True).items():
         for field in fields:
             name = (label or field) if roles else f"{label}.{field}".lstrip(".")
             column = pl.repeat(None, len(wide.cells), dtype=pl.String, eager=True)
-            if len(wide.units) <= limits.variables and names.choose([name], {}, source).fields:
+            if names.choose([name], {}, source).fields:
+                if len(wide.units) == limits.variables:
+                    raise too_many_variables(count, limits)
                 column.scatter(rows[_ROW], rows[field])
                 wide.units[name] = next(iter(rows[unit].drop_nulls()), "") if unit else long.units.get(field, "")
             wide.cells = wide.cells.with_columns(column.alias(name.replace("\0", "")))
-    if len(wide.units) > limits.variables:
-        raise UserError(f"more variables than limits.variables ({limits.variables}); a source's `keep` can pick a few")
     return wide

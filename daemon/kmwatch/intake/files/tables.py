@@ -1,6 +1,8 @@
 """A table's cells, to its stations, variables and values."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -13,10 +15,11 @@ from kmwatch.intake import names
 from kmwatch.intake.files.clock import read_times
 from kmwatch.intake.files.numbers import read_numbers
 from kmwatch.intake.files.series import check_unmixed, widened
-from kmwatch.intake.files.sheet import LINE, STATION, TIME, FileOptions, Readings, Sheet, listed
-from kmwatch.intake.plans import bad_name
+from kmwatch.intake.files.sheet import LINE, STATION, TIME, FileOptions, Readings, Sheet, each, listed
+from kmwatch.intake.plans import bad_name, too_many_variables
 from kmwatch.intake.rejections import quoted
 from kmwatch.intake.values import mask, missing_codes
+from kmwatch.spreadsheet import as_text, value_columns
 
 # NDBC's archives fill a missing value with nines, as many as the column is wide. Elsewhere 99 is an honest number.
 _NDBC_NINES = {
@@ -62,7 +65,7 @@ def read_table(sheet: Sheet, stem: str, options: FileOptions, source: Source, li
     if not columns:
         raise UserError(" ".join(["no column holds measurements.", *sheet.notes]))
     if len(columns) > limits.variables:
-        raise UserError(f"{len(columns)} variables; limits.variables is {limits.variables}")
+        raise too_many_variables(len(columns), limits)
     series = names.choose([*columns], sheet.units, source).series
     if source.depth and not series.depth:
         raise UserError(f"--depth: column {quoted(source.depth)} holds no numbers")
@@ -73,6 +76,10 @@ def read_table(sheet: Sheet, stem: str, options: FileOptions, source: Source, li
     for name in (*stations, *series.variables):
         if not names.is_usable(name, limits.name_length):
             raise bad_name(name, limits)
+    for some in (stations, series.variables if wide else ()):
+        spellings = Counter(spelled := [re.sub(r"[\s.]*$", "", normalize("NFKC", name).casefold()) for name in some])
+        if alike := [name for name, spelling in zip(some, spelled, strict=True) if spellings[spelling] > 1]:
+            sheet.notes.append(f"{listed(alike)} are kept apart, though they look like spellings of one name.")
     if not series.depth:
         check_unmixed(
             sheet, [*left_out["an id"], *left_out["a station's name"], *left_out["without numbers"]], [*columns]
@@ -86,21 +93,16 @@ def read_table(sheet: Sheet, stem: str, options: FileOptions, source: Source, li
 
 def _own_export(sheet: Sheet, source: Source) -> Source:
     """Each variable has a column of flags. All else is kmwatch's opinion."""
-    measured = {}
-    for name in (name.removeprefix("flag_") for name in sheet.names if name.startswith("flag_")):
-        if column := next(
-            (
-                each
-                for each in (f"value_{name}", name, f"'{name}")
-                if each in sheet.names and (each == name or f"flag_{each}" not in sheet.names)
-            ),
-            None,
-        ):
-            measured[column] = column if name in ("time", "station") else name
+    variables = [name.removeprefix("flag_") for name in sheet.names if name.startswith("flag_")]
+    measured = {
+        column: column if name in ("time", "station") else name
+        for name, written in zip(variables, value_columns(variables), strict=True)
+        for column in {written, as_text(written)} & {*sheet.names}
+    }
     if measured:
         sheet.cells = sheet.cells[[LINE, "time", "station", *measured]].rename(measured)
         sheet.cells = sheet.cells.with_columns(pl.col("station").str.replace(_ESCAPED, "$1"))
-    return source.model_copy(update={"keep": (*source.keep, *filter(names.bookkeeping, measured.values()))})
+    return source.model_copy(update={"keep": (*source.keep, *measured.values())})
 
 
 def _read_stations(sheet: Sheet, stem: str, options: FileOptions, source: Source) -> str | None:
@@ -113,7 +115,7 @@ def _read_stations(sheet: Sheet, stem: str, options: FileOptions, source: Source
     )
     stations: pl.Expr | pl.Series = pl.lit(options.station or stem)
     if column:
-        named = sheet.cells[column].str.replace_all("\u00a0", " ").str.strip_chars(" \t\0").replace("", None)
+        named = each(sheet.cells[column], names.last_level, pl.String).replace("", None)
         if options.station and named.drop_nulls().n_unique() > 1:
             raise UserError(f"--station would mix the stations in column {quoted(column)}")
         if not options.station:

@@ -6,7 +6,8 @@ from typing import Any
 
 import orjson
 
-from kmwatch.intake.plans import Hints, Parsed, Route
+from kmwatch.intake.names import choose
+from kmwatch.intake.plans import Hints, Parsed, Route, too_many_variables
 from kmwatch.intake.rejections import Unreadable, quoted
 from kmwatch.intake.sparkplug.metrics import Metrics, scans
 from kmwatch.intake.sparkplug.payload import rebirth_request, unpack
@@ -28,6 +29,8 @@ class _Node:
     """The `bdSeq` of its birth, which its death must have too."""
     stations: dict[str, Metrics] = field(default_factory=dict)
     """Its own and its devices', as `group/node` and `group/node/device`."""
+    watched: dict[str, dict[str, None]] = field(default_factory=dict)
+    """For each station, a record in which nothing has changed."""
     seq: int | None = None
     asked: int = 0
     wait: int = 0
@@ -87,15 +90,22 @@ class Nodes:
         if not changes:
             return None
         stem = "values." + route.within_station(owner)
-        unchanged = dict.fromkeys(stem + name for name in metrics.well)
+        if birth or metrics.well.keys() != before.keys() or owner not in node.watched:
+            sent = [stem.removeprefix("values.") + name for name in metrics.well]
+            node.watched[owner] = dict.fromkeys(f"values.{name}" for name in choose(sent, {}, route.source).fields)
+        unchanged = node.watched[owner]
+        if len(unchanged) > route.limits.variables:
+            raise too_many_variables(len(unchanged), route.limits)
         records = (
             {"station": owner, "time": time or None}
             | unchanged
             | {stem + name: value for name, value in values.items()}
             for time, values in scans(changes)
         )
-        units = tuple((stem + name, unit) for name, unit in metrics.units.items())
-        return records, Hints(units, tuple(stem + name for name, well in metrics.well.items() if well))
+        units = tuple((stem + name, unit) for name, unit in metrics.units.items() if stem + name in unchanged)
+        return records, Hints(
+            units, tuple(stem + name for name, well in metrics.well.items() if well and stem + name in unchanged)
+        )
 
     def _die(self, node: _Node, payload: Any, route: Route) -> None:
         """A broker may send an old session's will after the next session's birth."""
