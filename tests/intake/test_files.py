@@ -139,7 +139,8 @@ SAVED = {
     "commented header": "# time ph cond\n1781352000 7.9 1234.5\n1781357400 -0.25 NaN\n",
     "comment under the header": CLEAN.replace("cond\n", "cond\n# start time, end time, and more words\n"),
     "zone in title case": "Time (Pdt),ph,cond\n2026-06-13 05:00,7.9,1234.5\n2026-06-13 06:30,-0.25,\n",
-    "days in a later column": "agency,site,Date-Time (UTC),ph,cond\nx,pier,46186.5,7.9,1234.5\nx,pier,46186.5625,-.25,\n",
+    "days in a later column": "agency,site,Date-Time (UTC),ph,cond\nx,pier,46186.5,7.9,1234.5\nx,pier,"
+    "46186.5625,-.25,\n",
     "flags that pandas numbered": "time,ph,Status,cond,Status.1,quality_level\n2026-06-13 12:00,7.9,1,1234.5,1,5\n"
     "2026-06-13 13:30,-0.25,1,,1,4\n",
     "json": json.dumps([{"time": time, **values} for _, time, values in EXPECTED], indent=2),
@@ -493,3 +494,9 @@ def test_a_capture_is_read_by_the_configured_sources_and_says_what_they_reject(t
     (found,) = read_files([path], FileOptions(), sources, Limits())
     assert [(station, values) for station, _, values in rows(found.batch)] == [("a", {"ph": 7.9}), ("b", {"temp": 14})]
     assert (found.lines.tolist(), found.notes) == ([1, 3], ["Skipped line 2: 'CAL' is not a number."])
+
+
+def test_the_parts_of_a_captured_reading_are_judged_together(tmp_path):
+    (tmp_path / "capture").write_text("1781352000 farm/a/ph 7.9\n1781352001 farm/a/do 9\n")
+    subprocess.run([sys.executable, "-m", "kmwatch", "replay", "capture", "--out", "out.csv"], cwd=tmp_path, check=True)
+    assert pl.read_csv(tmp_path / "out.csv")["reason"].to_list() == [None, "joined"]

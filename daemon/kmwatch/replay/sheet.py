@@ -72,6 +72,8 @@ class Sheet:
         history = self._history
         refused = np.array([series.station in self._refused for series in history.series])[history.index]
         self._words["reason"][~self._judged] = self._word("duplicate")
+        parts = np.array([bool(series.join) for series in history.series])[history.index]
+        self._words["reason"][~self._judged & parts] = self._word("joined")
         self._words["reason"][~self._judged & refused] = self._word("too_many_stations")
         stations = pl.Series([as_text(series.station) for series in history.series], dtype=pl.String)
         vocabulary = pl.Series([word and as_text(word) for word in self._vocabulary], dtype=pl.String)
