@@ -114,6 +114,7 @@ def run(folder, messages, *, kills=0, restarts=0, full_disks=0, tmpfs=False, see
             "alerts heard": {each.payload for each in heard.messages if "/alerts/" in each.topic},
             "anomalies heard": {each.payload for each in heard.messages if "/anomalies/" in each.topic},
             "incidents stored": sorted(daemon.get("/api/incidents?limit=1000000").json(), key=lambda each: each["id"]),
+            "readings archived": daemon.get("/api/readings?format=csv").raise_for_status().text.splitlines()[1:],
         }
         for total in ("readings", "anomalies", "incidents", "rejected"):
             result[f"kmwatch_{total}_total"] = int(daemon.metric(f"kmwatch_{total}_total"))

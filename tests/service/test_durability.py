@@ -14,6 +14,7 @@ def test_kills_restarts_and_a_full_disk_change_nothing(program, tmp_path):
     rough, _ = run(tmp_path / "rough", messages, kills=3, restarts=1, full_disks=1)
     assert rough == calm
     assert set(calm["readings by station"].values()) == {1500}
+    assert len(calm["readings archived"]) == calm["kmwatch_readings_total"]
     assert calm["kmwatch_incidents_total"] >= 8
     assert calm["kmwatch_rejected_total"] > 0
 
