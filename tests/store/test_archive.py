@@ -158,6 +158,16 @@ def test_pandas_reads_stations_with_different_variables_in_place(tmp_path):
     assert raft["time"][0] == pd.Timestamp(NOW, unit="us", tz="UTC")
 
 
+def test_an_exports_columns_do_not_depend_on_when_readings_were_filed(tmp_path):
+    with opened(tmp_path) as store:
+        feed(store, batch([NOW], [[1, 2]], ["ph", "do"], "weir"))
+        store.file_readings()
+        feed(store, batch([NOW], [[1, 2]], ["salinity", "do"], "buoy"))
+        waiting = as_csv(store.records)
+        store.file_readings()
+        assert as_csv(store.records) == waiting
+
+
 def test_late_readings_take_their_place_and_those_of_one_time_stay_apart(tmp_path):
     with opened(tmp_path) as store:
         for times, values in (([3, 3, 3], [1, 2, 3]), ([3, 1], [4, 0]), ([5, 3], [6, 5])):

@@ -8,6 +8,7 @@ import gc
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -79,7 +80,8 @@ class Store:
     def _begin_archive(self) -> None:
         with self.importing() as keep:
             for detail in filter(None, map(self.engine.detail, self.engine.stations())):
-                keep([as_verdicts(detail)])
+                unknown = np.full(detail.values.shape, np.nan)
+                keep([replace(as_verdicts(detail), low=unknown, high=unknown)])
             self._database.stage_meta(NEVER_ARCHIVED, False)
 
     def switch(self, rules: Rules) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kmwatch.events import Verdicts
+from kmwatch.store.recent import as_verdicts
 from kmwatch.views import Detail, Readings
 
 
@@ -22,7 +22,8 @@ class WithRecent:
         if self._archived:
             yield from self._archive.readings(station, start, end)
             wanted &= time > self._archived[1]
-        yield from self._recent(wanted)
+        if wanted.any():
+            yield as_verdicts(self._detail, wanted)
 
     def span(self, station: str) -> tuple[int, int] | None:
         time = self._detail.time
@@ -31,31 +32,3 @@ class WithRecent:
 
     def stations(self) -> list[str]:
         return [self._detail.summary.station]
-
-    def _recent(self, rows: NDArray[np.bool_]) -> Iterator[Verdicts]:
-        """Of a verdict, the engine remembers only the flags."""
-        detail, count = self._detail, int(rows.sum())
-        if not count:
-            return
-        blank, no, unknown = np.full(count, None), np.zeros(count, np.bool_), np.full(count, np.nan)
-        variables = blank.copy()
-        variables.fill(detail.summary.variables)
-        yield Verdicts(
-            row=np.arange(count),
-            station=np.full(count, detail.summary.station, object),
-            variables=variables,
-            time=detail.time[rows],
-            values=detail.values[rows],
-            flags=detail.flags[rows],
-            low=detail.low[rows],
-            high=detail.high[rows],
-            score=unknown,
-            expected=unknown,
-            anomaly=no,
-            alert=no,
-            late=no,
-            incident=blank,
-            kind=blank,
-            variable=blank,
-            reason=blank,
-        )

@@ -39,10 +39,12 @@ class Selection:
         self._whole: pl.DataFrame | None = self._read(None, None, VALUES_AT_ONCE + 1)
         self._cuts: list[int] = []
         if len(self._whole) <= VALUES_AT_ONCE:
-            self.variables, self.stations = _variables(self._whole), set(self._whole["station"].unique())
+            found = _beginnings(self._whole)
         else:
-            self._whole, self.stations = None, set()
-            self.variables = self._survey()
+            self._whole = None
+            found = self._survey()
+        self.stations = set(found["station"])
+        self.variables: tuple[str, ...] = tuple(found["variable"].unique(maintain_order=True).drop_nulls())
 
     def _read(self, start: int | None, end: int | None, most: int | None = None) -> pl.DataFrame:
         names = [name for name, span in self._spans.items() if _touches(span, start, end)]
@@ -52,9 +54,9 @@ class Selection:
                 found.append(self._folder.read(names[first : first + _FILES_AT_ONCE], where, SCHEMA.names(), most))
         return pl.concat([*found, self._held.filter(where).slice(0, most).collect()])
 
-    def _survey(self) -> tuple[str, ...]:
-        """Find times that cut the rows into windows of a bounded size. Gives the variables."""
-        variables: dict[str, None] = {}
+    def _survey(self) -> pl.DataFrame:
+        """Find times that cut the rows into windows of a bounded size. Gives the variables' beginnings."""
+        found = _beginnings(SCHEMA.to_frame())
         samples, step, columns = [], max(VALUES_AT_ONCE // _SAMPLES_A_WINDOW, 1), ("station", "time", "variable")
         for name in (*self._spans, None):
             if name is None:
@@ -63,11 +65,10 @@ class Selection:
                 self._spans[name] = span
             else:
                 del self._spans[name]
-            variables |= dict.fromkeys(_variables(rows))
-            self.stations.update(rows["station"].unique())
+            found = _beginnings(pl.concat([found, _beginnings(rows)]))
             samples.append(np.sort(rows["time"].to_physical().to_numpy())[::step].copy())
         self._cuts = np.unique(np.sort(np.concatenate(samples))[_SAMPLES_A_WINDOW::_SAMPLES_A_WINDOW]).tolist()
-        return tuple(variables)
+        return found
 
     def __iter__(self) -> Iterator[Spread]:
         for start, end in pairwise([None, *self._cuts, None]):
@@ -75,8 +76,10 @@ class Selection:
             yield from spread(rows.with_columns(under_maintenance(self._periods, time_span(rows))), self.variables)
 
 
-def _variables(rows: pl.DataFrame) -> tuple[str, ...]:
-    return tuple(rows["variable"].unique(maintain_order=True).drop_nulls())
+def _beginnings(rows: pl.DataFrame) -> pl.DataFrame:
+    """When each station's variables began, in an order that does not depend on how the rows lie in the files."""
+    found = rows.group_by("station", "variable", maintain_order=True).agg(pl.col("time").min())
+    return found.sort("station", "time", maintain_order=True)
 
 
 def _touches(span: tuple[int, int], start: int | None, end: int | None) -> bool:
