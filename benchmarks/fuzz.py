@@ -44,7 +44,8 @@ TABLES = [
     b'1780315200 farm/a/ph 7.9\n1780315201 farm/a/do 8\n1780315202 stations/b/readings {"ph": 7}\n',
     b"water,station=a,z=1 ph=7 1780315200\nair,station=a temp=7i 1780315260\n",
     b"site,time,sensor,parameter,value,unit\na,2026-10-25 02:30,x,ph,7,pH\na,2026-10-25 02:30,y,do,9,%\n",
-    *(path.read_bytes() for path in sorted(CASES.iterdir()) if path.stem not in ("files", "messages")),
+    # Not Parquet, since a damaged length in it can abort the process from within polars.
+    *(path.read_bytes() for path in sorted(CASES.iterdir()) if path.stem not in ("files", "messages", "table")),
 ]
 
 

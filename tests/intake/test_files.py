@@ -143,6 +143,19 @@ SAVED = {
     "46186.5625,-.25,\n",
     "flags that pandas numbered": "time,ph,Status,cond,Status.1,quality_level\n2026-06-13 12:00,7.9,1,1234.5,1,5\n"
     "2026-06-13 13:30,-0.25,1,,1,4\n",
+    "pandas, twice": "Unnamed: 0,time,ph,cond\n0,2026-06-13 12:00,7.9,1234.5\n1,2026-06-13 13:30,-0.25,\n",
+    "ampersand": "Model=duo\n Date & Time ph cond\n13-Jun-2026 12:00:00.000 7.9 1234.5\n"
+    "13-Jun-2026 13:30:00.000 -.25\n",
+    "an origin": "time,ph,cond\nhours since 2026-06-13T00:00:00Z,pH,uS\n12,7.9,1234.5\n13.5,-0.25,\n",
+    "an origin in the name": "time (seconds since 2000-01-01),ph,cond\n834667200,7.9,1234.5\n834672600,-0.25,\n",
+    "offsets by any name": "time,shift,ph,cond\n2026-06-13T07:00,-05:00,7.9,1234.5\n2026-06-13T08:30,-05:00,-0.25,\n",
+    "two dates and clocks": "Local Date,Local Time,Date (GMT),Time (GMT),ph,cond\n"
+    "2026-06-13,04:00,2026-06-13,12:00,7.9,"
+    "1234.5\n2026-06-13,05:30,2026-06-13,13:30,-0.25,\n",
+    "zoned beside local": "time,iso,ph,cond\n2026-06-13 04:00,2026-06-13T12:00Z,7.9,1234.5\n"
+    "2026-06-13 05:30,2026-06-13T13:30Z,-0.25,\n",
+    "numpy": "# t ph cond\n1781352000 7.9 1234.5\n1781357400 -0.25 nan\n",
+    "numpy with commas": "# when,ph,cond\n1781352000,7.9,1234.5\n1781357400,-0.25,nan\n",
     "json": json.dumps([{"time": time, **values} for _, time, values in EXPECTED], indent=2),
 }
 
@@ -181,6 +194,12 @@ def test_standard_input(monkeypatch):
         ("# made by logger, version 2, at the pier\n2026-06-13 12:00,7.9,14.2\n", "row of column names"),
         ("Interval = 900, Site = pier\n2026-06-13 12:00,7.9\n", "row of column names"),
         ("# name 0 = prdM: Pressure [db]\n# name 1 = timeJ: Julian Days\n*END*\n 1.0 164.5\n", "Sea-Bird"),
+        ("#0\tDate-time:\t13.06.2026 10:00\n#1\tRecorder:\tT9\n1\t13.06.2026 12:00\t14,2\n", "row of column names"),
+        ("Date Time Water Temp pH\n2026-06-13 12:00 14.2 7.9\n", "row of column names"),
+        (
+            "at,time,ph\n" + "".join(f"{'ab'[n % 2]},2026-01-{n + 1:02},{n % 2}\n" for n in range(12)),
+            "'at' tells apart",
+        ),
         ("time,tz,ph\n2026-01-01 12:00,Mars,7\n", "'Mars' on line 2 is no known zone"),
         ("time,utc_offset,ph\n2026-01-01 12:00,-300,7\n", "no known zone"),
         ("Time (LST),ph\n2026-01-01 12:00,7\n", "'LST', is in doubt"),
@@ -235,6 +254,7 @@ def test_monthly_rows_with_short_years_are_not_taken_for_year_first(read):
 
 
 def test_doubtful_times_get_a_note(read):
+    assert "the year 1995" in read("time,ph\n803167200,7\n").notes[0]
     assert "took them as UTC" in read("time,ph\n2026-01-01 12:00,7\n").notes[0]
     assert "line 2: no readable time" in read("time,ph\n12,7\n1781352000,8\n1781352060,8\n").notes[0]
     profile = "time,pres,ph\n2026-01-01T00:00Z,5,7\n2026-01-01T00:00Z,10,8\n"
@@ -371,6 +391,8 @@ def test_an_encoding_can_be_named(read):
         ),
         ("sensor,type,value", ["a,temp,17", "b,temp,6"], {"a.temp": 17, "b.temp": 6}),
         ("probe,temp,ph", ["a,17,7", "b,6,8"], {"a.temp": 17, "a.ph": 7, "b.temp": 6, "b.ph": 8}),
+        ("Parameter/Paramètre,Value/Valeur", ["46,7", "47,9"], {"46": 7, "47": 9}),
+        ("Messgröße,Wert", ["ph,7", "do,9"], {"ph": 7, "do": 9}),
         ("Parameter,Mean Value,Lab", ["ph,7,x", "do,9,y"], {"ph": 7, "do": 9}),
     ],
 )
@@ -399,6 +421,12 @@ def test_probes_that_take_turns_stay_apart_and_one_that_replaces_another_does_no
         return read("time,sensor_id,ph\n" + "".join(lines)).batch.series[0].variables
 
     assert (variables("abababab"), variables("aaaabbbb")) == (("a.ph", "b.ph"), ("ph",))
+
+
+@pytest.mark.parametrize("header", ["type,v,ph", "name,pH value,DO value", "id,value,ph"])
+def test_a_remark_beside_a_value_does_not_make_long_form(read, header):
+    lines = [f"2026-01-{day + 1:02},{'ab'[day % 2]},{day},7\n" for day in range(12)]
+    assert [*read(f"time,{header}\n" + "".join(lines)).batch.series[0].variables] == header.split(",")[1:]
 
 
 def test_files_of_one_variable_each_are_not_mixed(tmp_path):

@@ -121,6 +121,11 @@ LISTS = {
         [(NOON, {"ph": 7}), (LATER, {"volts": 3})],
     ),
     "a day's clocks": ({"date": "2026-06-01", "rows": [{"time": "12:00", "ph": 7}]}, [(NOON, {"ph": 7})]),
+    "a name and volts": ({"name": "buoy", "v": 3.7, "ph": 7}, [(ARRIVAL, {"name": None, "v": 3.7, "ph": 7})]),
+    "features": (
+        {"features": [{"properties": {"parameter_code": code, "time": NOON, "value": "7"}} for code in ("010", "300")]},
+        [(NOON, {"010": 7, "300": 7})],
+    ),
     "places": ({"ph": 7, "chain": [1, 2], "misc": [{"x": 1}]}, [(ARRIVAL, {"ph": 7})]),
 }
 

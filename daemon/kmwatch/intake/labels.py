@@ -52,6 +52,9 @@ def labels_of(records: Sequence[Record], parts: Sequence[bool], route: Route) ->
     for record, part in zip(records, parts, strict=True):
         _, long, station, *_ = ROLES[tuple(record)]
         valued = long.value not in (None, *source.keep, *source.rename) and not route.variable
+        if valued and not long.firm:
+            others = record.keys() - {long.value, *long.labels, source.depth}
+            valued = all(names.bookkeeping(key) or not is_value(record[key], source) for key in others)
         keys: list[Any] = [source.variable_path] if source.variable_path else [*long.labels] or [long.id]
         serial = keys == [long.id] and bool(_SERIAL_NUMBER.fullmatch(str(record.get(long.id or "\0", ""))))
         sure = part or bool(source.variable_path) or (valued and not serial)

@@ -47,8 +47,9 @@ _VALUE_NAMES = [
 _LABEL_NAMES = _names(
     "parameter parametercode parametercd parmcd param variable variablecode variablename characteristicname "
     "resultcharacteristic parametername determinand determinandlabel analyte observedproperty measure measurementid "
-    "field measurement metric tagname tag entityid timeseriesid tsname parameterid variableid key name type"
+    "field measurement metric tagname tag entityid timeseriesid tsname parameterid variableid quantity"
 )
+VAGUE_LABELS = ("key", "name", "type")
 _PROBE_NAMES = _names("sensor sensorid sensorname probe probeid channel channelid")
 _UNIT_NAMES = _names("unit units u uom unitofmeasure unitcode unitname resultmeasuremeasureunitcode determinandunit")
 POSITION = "\x1f"
@@ -151,12 +152,16 @@ class LongForm(NamedTuple):
     labels: tuple[str, ...]
     unit: str | None
     id: str | None
+    firm: bool
+    """It is in long form even with other numbers in it. A `name` beside a `v` may be a buoy's, and its volts."""
 
 
 def long_form(fields: Sequence[str]) -> LongForm:
-    value = usual([field for field in fields if "." not in field and field != "V"], _VALUE_NAMES)
-    labels = tuple(filter(None, (usual(fields, _PROBE_NAMES), usual(fields, _LABEL_NAMES))))
-    return LongForm(value, labels, usual(fields, _UNIT_NAMES), usual(fields, ["id"]))
+    label, probe = usual(fields, [*_LABEL_NAMES, *VAGUE_LABELS]), usual(fields, _PROBE_NAMES)
+    parents = ("", (label or "").rpartition(".")[0])
+    value = usual([field for field in fields if field.rpartition(".")[0] in parents and field != "V"], _VALUE_NAMES)
+    firm = bool(label and (_leaf(label[-_LONGEST_READ:]) not in VAGUE_LABELS or plain(value or "") == "value"))
+    return LongForm(value, (*filter(None, (probe, label)),), usual(fields, _UNIT_NAMES), usual(fields, ["id"]), firm)
 
 
 def bookkeeping(name: str, others: Container[str] = ()) -> str | None:

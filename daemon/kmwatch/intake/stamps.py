@@ -26,8 +26,8 @@ _ZONE_HOURS = {
     **{"CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10, "BST": 1},
     **{"MEZ": 1, "MESZ": 2, "SAST": 2, "AWST": 8, "KST": 9, "ACST": 9.5, "ACDT": 10.5, "MSK": 3, "HKT": 8, "SGT": 8},
 }
-_PLACE = r"(?:A(?:frica|merica|sia|tlantic|ustralia|ntarctica|rctic)|Europe|Indian|Pacific|Etc|US|Canada)/[\w/+-]+"
-ZONE = rf"(?:UTC|GMT)? ?[+-][01]?\d(?::?[0-5]\d)?|{_PLACE}|{'|'.join(_ZONE_HOURS)}"
+PLACE = r"(?:A(?:frica|merica|sia|tlantic|ustralia|ntarctica|rctic)|Europe|Indian|Pacific|Etc|US|Canada)/[\w/+-]+"
+ZONE = rf"(?:UTC|GMT)? ?[+-][01]?\d(?::?[0-5]\d)?|{PLACE}|{'|'.join(_ZONE_HOURS)}"
 _ZONE_IN_NAME = re.compile(rf"(?<![A-Za-z])(?=[A-Z][A-Za-z/]{{2}}|[+-]\d\d:)({ZONE})(?![A-Za-z])")
 
 _MONTHS = {name.lower(): n for names in (calendar.month_name, calendar.month_abbr) for n, name in enumerate(names) if n}
@@ -40,7 +40,7 @@ DATE = (
 _DATE = re.compile(DATE)
 _CLOCK = re.compile(
     r"(?:(?:(?:[T_]|,? +(?:at )?)(\d\d?)[:.h]?|(\d\d)(?=\d\d))(?:([0-5]\d)(?:[:.]?([0-5]\d)(?:[.,](\d+))?)?)?"
-    rf"(?: ?([ap])\.?m\.?)?)? *({ZONE})?(?:\[{_PLACE}\])?",
+    rf"(?: ?([ap])\.?m\.?)?)? *({ZONE})?(?:\[{PLACE}\])?",
     re.IGNORECASE | re.ASCII,
 )
 _COUNT = re.compile(r"\d{1,19}(\.\d*)?", re.ASCII)

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC
 from itertools import pairwise
 from math import inf
 from statistics import median
@@ -14,8 +16,8 @@ from kmwatch.intake import stamps
 from kmwatch.intake.files.sheet import TIME, FileOptions, Sheet, each, listed
 from kmwatch.intake.files.zones import in_utc
 from kmwatch.intake.names import CLOCK_NAMES, TIME_NAMES, plain, timing, usual, words
-from kmwatch.intake.rejections import quoted
-from kmwatch.times import DAY, SECOND
+from kmwatch.intake.rejections import Unreadable, quoted
+from kmwatch.times import DAY, HOUR, MINUTE, SECOND, iso
 
 _CLOCK = re.compile(r"\d\d?:\d\d")
 _EPOCH = re.compile(r"1\d{9}(?:\d{3}){0,3}(?:\.\d+)?")
@@ -24,6 +26,7 @@ _TIME_WORDS = {"time", "date", "timestamp", "datetime", "fecha", "datum", "zeit"
 _SMALLEST_COUNT = 10**8 * SECOND
 _SPREADSHEET_DAYS = (20_000, 80_000)  # 1954 to 2119
 _SPREADSHEET_1970 = 25_569
+_UNITS = {"seconds": SECOND, "minutes": MINUTE, "hours": HOUR, "days": DAY}
 _ORDERS: dict[DateOrder, str] = {"dmy": "day", "mdy": "month", "ymd": "year"}
 _ORDER_OPTIONS = "--day-first, --month-first and --year-first"
 _WRITTEN = pl.Schema({"local": pl.Int64, "zone": pl.String})
@@ -72,12 +75,11 @@ def _columns(sheet: Sheet, named: str | None) -> tuple[list[str], list[str]]:
         return [*parts], times
     else:
         whole = [name for name in dated if name in stamped] or [name for name in counts if name not in dated]
-        candidates = (
-            whole or dated or [name for name in times if name not in dated and heads[name][0] != heads[name][-1]]
-        )
-        if not (candidates := candidates or [name for name in timed if plain(name) in TIME_NAMES] or timed):
+        by_name = [name for name in timed if plain(name) in TIME_NAMES]
+        running = [name for name in times if name not in dated and heads[name][0] != heads[name][-1]]
+        if not (candidates := whole or dated or by_name or running or timed):
             raise UserError(f"no column holds a time; name one of {listed(sheet.names)} with --time-column")
-        utc = [name for name in candidates if "utc" in words(name)]
+        utc = [name for name in candidates if {"utc", "gmt"} & {*words(name)}]
         first = next(iter(utc), None) or usual(candidates, TIME_NAMES) or candidates[0]
         if (twin := f"{first} #2") in sheet.names and (differ := sheet.cells[twin] != sheet.cells[first]).any():
             raise UserError(
@@ -89,7 +91,8 @@ def _columns(sheet: Sheet, named: str | None) -> tuple[list[str], list[str]]:
         return [first], others
     clock_names = (*CLOCK_NAMES, plain(first).replace("date", "time"))
     named_clocks = [name for name in sheet.names if name not in dated and heads[name] and plain(name) in clock_names]
-    return [first, *(clocks or named_clocks)[:1]], others
+    after = sheet.names[sheet.names.index(first) :]
+    return [first, *sorted(clocks or named_clocks, key=lambda name: name not in after)[:1]], others
 
 
 def _clock(column: pl.Series) -> pl.Series:
@@ -168,22 +171,40 @@ def _written(sheet: Sheet, cells: pl.Series, order: DateOrder | None) -> pl.Data
     return found.with_columns(found["local"] + days)
 
 
-def _spreadsheet_days(cells: pl.Series) -> pl.DataFrame | None:
-    """Seconds since power-on may be as large, but they climb faster."""
+def _since_an_origin(sheet: Sheet, cells: pl.Series, column: str) -> pl.DataFrame | None:
+    """For a unit such as `days since 1900-01-01`, and for a spreadsheet's days."""
     head = cells.head(21).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
-    if not (len(head) and head.is_between(*_SPREADSHEET_DAYS).all()) or 2 * (head.diff().abs() > 31).sum() >= len(head):
+    stated = re.search(rf"({'|'.join(_UNITS)}) since ([^)\]\n]*)", f"{column}\n{sheet.units.get(column, '')}")
+    if len(head) and stated and (written := stamps.cut(stated[2])) and "ymd" in written[0]:
+        unit, origin, zone = _UNITS[stated[1]], written[0]["ymd"] + written[1][0], written[1][1] or "Z"
+    # Seconds since power-on may be as large, but they climb faster.
+    elif len(head) and head.is_between(*_SPREADSHEET_DAYS).all() and 2 * (head.diff().abs() > 31).sum() < len(head):
+        sheet.notes.append(f"Read {quoted(column)} as a spreadsheet's count of days.")
+        unit, origin, zone = DAY, -_SPREADSHEET_1970 * DAY, None
+    else:
         return None
-    days = cells.str.replace(",", ".").cast(pl.Float64, strict=False)
-    seconds = ((days.set(~days.is_between(0, 10**6), None) - _SPREADSHEET_1970) * (DAY / SECOND)).round()
-    return pl.DataFrame({"local": seconds * SECOND, "zone": None}).cast(_WRITTEN)
+    seconds = (cells.str.replace(",", ".").cast(pl.Float64, strict=False) * (unit / SECOND)).round(3 * (unit == SECOND))
+    local = (seconds * SECOND + origin).round()
+    return pl.DataFrame(
+        {"local": local.set(~local.is_between(stamps.EARLIEST, stamps.LATEST), None), "zone": zone}
+    ).cast(_WRITTEN)
+
+
+def _absolute(text: str) -> int | None:
+    with suppress(Unreadable):
+        return stamps.parse_time(text, UTC, 0)
+    return None
 
 
 def _from_twin(sheet: Sheet, rows: pl.DataFrame, twins: list[str]) -> pl.DataFrame:
-    """A count since 1970 is surer than the local time beside it, unless it tells of another moment."""
+    """A count since 1970, or a time with its zone, is surer than a local time of the same moment."""
     for name in twins if rows["zone"].null_count() else ():
-        true = pl.Series([*map(stamps.from_count, sheet.cells[name].str.strip_chars())], dtype=pl.Int64)
+        cells = _tidy(sheet.cells[name])
+        if (first := stamps.cut(cells.drop_nulls()[0])) and not first[1][1]:
+            continue
+        true = each(cells, _absolute, pl.Int64)
         same = stamps.is_same_instant(rows["local"], true).fill_null(False)
-        if same.sum() > 0.9 * int((true > stamps.UNSET_CLOCK).sum()):
+        if same.sum() > 0.9 * true.count():
             better = pl.when(same, pl.col("zone").is_null())
             return rows.select(
                 local=better.then(true).otherwise("local"), zone=better.then(pl.lit("Z")).otherwise("zone")
@@ -201,7 +222,13 @@ def _counted(sheet: Sheet, columns: list[str], cells: pl.Series) -> pl.Series:
             f"{listed(columns)} holds no dates: {sheet.example(cells, early)} is a count since power-on, or a clock "
             "with no day. Give each row a date, or name another column with --time-column"
         )
-    return time.set(early | (time >= stamps.LATEST), None)
+    time = time.set(early | (time >= stamps.LATEST), None)
+    if time.count() and not time.is_between(stamps.YEAR_2000, 2 * 10**15).any():
+        sheet.notes.append(
+            f"Read {listed(columns)} as a count since 1970, which gives the year {iso(time.drop_nulls()[0])[:4]}. If "
+            "it has another origin, name that in the header, as in `time (seconds since 2000-01-01)`."
+        )
+    return time
 
 
 def _stated_order(text: str) -> DateOrder | None:
@@ -212,9 +239,7 @@ def read_times(sheet: Sheet, options: FileOptions, source: Source) -> list[str]:
     """Give each row its time, and say which columns hold times. Rows with none leave the sheet, with a note."""
     columns, others = _columns(sheet, options.time_column)
     cells = _spelled(sheet, columns)
-    if (rows := _spreadsheet_days(cells)) is not None:
-        sheet.notes.append(f"Read {listed(columns)} as a spreadsheet's count of days.")
-    else:
+    if (rows := _since_an_origin(sheet, cells, columns[0])) is None:
         stated = _stated_order(f"{columns[0]} {sheet.units.get(columns[0], '')}")
         rows = _written(sheet, cells, source.date_order or stated)
     local = rows["local"]

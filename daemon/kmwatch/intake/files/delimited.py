@@ -34,7 +34,7 @@ _OVERFLOW = "\0overflow"
 
 def _split(line: str, separator: str) -> Row:
     if separator == " ":
-        line = line.strip().replace("\t", " ")
+        line = line.strip().replace("\t", " ").replace(" & ", " ")
     try:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
     except csv.Error:
@@ -87,11 +87,19 @@ def _find_header(rows: list[Row], positions: list[int | None], separator: str) -
 
     def may_be_header(row: Row) -> bool:
         """A comment may if it names the time. Words between spaces must be as many as the columns."""
+        if not _words(row) or any(map(looks_like_a_time, row)):
+            return False
         start = " ".join(row[: 3 if separator == " " else 1])
-        if not _words(row) or _SETTING.match(start) or (_COMMENT.match(start) and not any(map(names_a_time, row))):
+        # As NumPy writes a header: `# t ph`, or `# when,ph`.
+        terse = row[1:2] == ["t"] if separator == " " else " " not in "".join(row).lstrip("# ")
+        if _COMMENT.match(start) and not (terse or any(map(names_a_time, row))):
+            return False
+        if row[0].startswith("#") and any(cell.endswith(":") for cell in row):
+            return False
+        if _SETTING.match(start) and (separator == " " or all(map(_SETTING.match, filter(None, row)))):
             return False
         if separator == " ":
-            return width - 2 <= len(row) - (row[0] == "#") <= room + 1 and len(row) > 1
+            return width - 2 <= len(row) - (row[0] == "#") <= room and len(row) > 1
         return _filled(row) >= max(2, width / 2) or (len(row) == room == 2 and not row[0])  # As pandas writes an index.
 
     headers: list[int] = []
@@ -200,8 +208,8 @@ def read_delimited(text: bytes) -> Sheet:
     }
     if not headers:
         raise UserError(
-            "found no readings: a table needs a row of column names, then rows that each have a full date, "
-            "such as 2026-06-01 12:00"
+            "found no readings: a table needs a row of column names, one for each column, then rows that each have "
+            "a full date, such as 2026-06-01 12:00"
         )
     dated = {separator: sum(place is not None for place in samples[separator][1]) for separator in headers}
     separator = next(separator for separator in headers if 2 * dated[separator] >= max(dated.values()))

@@ -14,7 +14,7 @@ from kmwatch.intake.rejections import quoted
 
 _LABEL, _ROW = "\0label", "\0row"
 _STRAY = 0.1  # The share of rows that may repeat a time by accident, as when a clock is set back.
-_VAGUE_LABELS = ("name", "type", "key", "id")
+_LEAP = 4
 
 
 def _overlap(cells: pl.DataFrame, series: list[str], label: str) -> bool:
@@ -24,29 +24,36 @@ def _overlap(cells: pl.DataFrame, series: list[str], label: str) -> bool:
     return apart > 1.25 * together
 
 
-def _telling(cells: pl.DataFrame, series: list[str], columns: list[str]) -> str | None:
-    """The first column whose values share their times, or come one after another in the file but not in time."""
-    shared = len(cells) - cells[[*series, TIME]].n_unique()
+def _leaps(cells: pl.DataFrame, series: list[str], label: str, field: str) -> bool:
+    """Whether values move far more from one label to another than within each."""
+    step = pl.nth(cells.get_column_index(field)).cast(pl.Float64, strict=False).diff().abs()
+    labelled = [*series, pl.nth(cells.get_column_index(label))]
+    across, within = cells.select(a=step.over(series).median(), b=step.over(labelled).median()).row(0)
+    return len(cells) >= 10 and within is not None and across > _LEAP * within
+
+
+def _telling(cells: pl.DataFrame, series: list[str], columns: list[str], field: str) -> str | None:
+    """The first column whose values share their times, or take turns and differ in `field`, or come one after another
+    in the file but not in time."""
     for name in (name for name in columns if 1 < cells[name].n_unique() < len(cells)):
-        labels = cells[[*series, name]].to_struct()
-        explains = len(cells) - cells[[*series, TIME, name]].n_unique() <= _STRAY * shared
+        shared, labels = len(cells) - cells[[*series, TIME]].n_unique(), cells[[*series, name]].to_struct()
+        if shared > _STRAY * len(cells) and len(cells) - cells[[*series, TIME, name]].n_unique() <= _STRAY * shared:
+            return name
         stacked = len(labels.rle()) == labels.n_unique()
-        if (shared > _STRAY * len(cells) and explains) or (stacked and _overlap(cells, series, name)):
+        if (stacked or _leaps(cells, series, name, field)) and _overlap(cells, series, name):
             return name
     return None
 
 
 def check_unmixed(sheet: Sheet, labels: list[str], fields: list[str]) -> None:
     """Refuse a file whose series one of the `labels` columns tells apart, and note shared times that none explains."""
-    steps, rows = sheet.cells[TIME].diff(), sheet.cells[[STATION, TIME]]
-    if (steps > 0).all() or (steps < 0).all():
-        return
-    if name := _telling(sheet.cells, [STATION], labels):
+    if name := _telling(sheet.cells, [STATION], labels, fields[0]):
         raise UserError(
             f"column {quoted(name)} tells apart series that run at the same time. If they are stations, name it with "
             "--station-column; if variables or probes, as a source's `variable_path`; if neither, list it in `ignore`"
         )
-    shared = len(rows) - rows.n_unique()
+    steps, rows = sheet.cells[TIME].diff(), sheet.cells[[STATION, TIME]]
+    shared = 0 if (steps > 0).all() or (steps < 0).all() else len(rows) - rows.n_unique()
     if shared > _STRAY * len(rows) and len(rows) - sheet.cells[[STATION, TIME, *fields]].n_unique() < shared / 2:
         sheet.notes.append(
             f"Rows share a time but differ, on {sheet.lines(rows.is_duplicated())}. "
@@ -59,33 +66,38 @@ def widened(sheet: Sheet, columns: list[str], source: Source, limits: Limits, *,
     variable, which keeps its column's name."""
     columns = [name for name in columns if not names.dismissed(source, name) and name != source.depth]
     long, cells = names.long_form(columns), sheet.cells
-    measured = [name for name in columns if not names.bookkeeping(name) and name not in (*long.labels, long.unit)]
-    value = long.value or next((name for name in measured if "value" in names.words(name)), None)
     labels = [sheet.find(source.variable_path, "variable_path")] if source.variable_path else [*long.labels]
-    if not labels and long.id and 2 * cells[long.id].n_unique() <= len(cells):
-        labels = [long.id]
-    if not labels or value in (*source.keep, *source.rename):
+    labels = labels or [name for name in columns if {"parameter", "variable"} & {*names.words(name)}][:1]
+    valued = [name for name in columns if "value" in names.words(name) and not names.bookkeeping(name)]
+    value = long.value or (valued[0] if len(valued) == 1 else None)
+    if not (long.labels or source.variable_path or value) or value in (*source.keep, *source.rename):
+        return None
+    others = [name for name in columns if name not in (*labels, value) and names.bookkeeping(name) in (None, "an id")]
+    measured = [name for name in others if not names.bookkeeping(name) and cells[name].str.contains(r"^\W?\d").any()]
+    remarks = [name for name in others if cells[name].n_unique() <= limits.variables]
+    if value and not labels:
+        wordy = [name for name in remarks if name not in measured]
+        labels = [*filter(None, [_telling(cells, [STATION], wordy, value)])]
+    elif value and measured and not (long.firm or source.variable_path):
+        measured.insert(0, value)
+        value = None
+    if not labels or not (fields := [value] if value else measured):
         return None
     texts = (each(cells[name], names.last_level, pl.String) for name in labels)
     cells = cells.with_columns(pl.concat_str(texts, separator=".", ignore_nulls=True).alias(_LABEL))
-    if value:
-        fields = [value]
-    elif source.variable_path or (names.plain(labels[-1]) not in _VAGUE_LABELS and _overlap(cells, [STATION], _LABEL)):
-        fields = [name for name in measured if name not in labels and cells[name].str.contains(r"^\W?\d").any()]
-    else:
+    vague = names.plain(labels[-1]) in names.VAGUE_LABELS
+    if not (value or source.variable_path or (not vague and _overlap(cells, [STATION], _LABEL))):
         return None
     # Two units are never one variable, nor are two depths or statistics that run at the same time.
-    remarks = [
-        name for name in columns if names.bookkeeping(name) in (None, "an id") and name not in (*labels, *fields)
-    ]
-    remarks = [name for name in remarks if cells[name].n_unique() <= limits.variables]
-    cells = _marked(cells, long.unit)
-    while mark := _telling(cells, [STATION, _LABEL, *filter(None, [source.depth])], remarks):
+    cells, remarks = _marked(cells, long.unit), [name for name in remarks if name not in fields]
+    while mark := _telling(cells, [STATION, _LABEL, *filter(None, [source.depth])], remarks, fields[0]):
         cells = _marked(cells, mark)
         remarks.remove(mark)
     if alone and cells[_LABEL].n_unique() == 1 and not source.variable_path:
         return None
     sheet.notes.append(f"Read one row for each value, with variables named by {listed(labels)}.")
+    if value and measured:
+        sheet.notes.append(f"Left out {listed(measured)}: beside the value in {quoted(value)}.")
     return _spread(replace(sheet, cells=cells), fields, long if value else None, source, limits)
 
 

@@ -14,6 +14,7 @@ from kmwatch.intake.rejections import quoted
 from kmwatch.times import HOUR, micros
 
 _SETTING = re.compile(r"(?i)(?:time[ _]?zone|\btz|(?:time|utc|gmt)[ _]offset)(?: \(\w+\))?[ \"]*(?:[:=,;\t]| is )(.*)")
+_ONLY_A_ZONE = rf"^((UTC|GMT)?[+-][01]\d:[034][05]|{stamps.PLACE})$"
 _REMARK = re.compile(r"(?i)(?:times|timestamps|dates)(?:(?: \w+){0,3} in| are) (.*)")
 _ZONE_BY_NAME = re.compile(r"(?<=[(\[])[A-Z]{1,3}[SD]T(?=[)\]])|(?i:\w+ (?:standard|daylight|summer) time)")
 
@@ -71,7 +72,12 @@ def _note_summer_time(sheet: Sheet, time: pl.Series) -> None:
 def in_utc(sheet: Sheet, rows: pl.DataFrame, columns: list[str], source: Source, *, forced: bool) -> pl.Series:
     """`rows` have the `local` time, and the `zone` that was written with it. `forced` is for --timezone."""
     zones, time = rows["zone"], rows["local"].clear(len(rows))
-    column = names.timing(sheet.names, None).zone
+    plainly = (
+        name
+        for name in sheet.names
+        if sheet.cells[name].head(20).str.contains(_ONLY_A_ZONE).sum() > 0.5 * min(len(rows), 20)
+    )
+    column = names.timing(sheet.names, None).zone or next(plainly, None)
     if forced:
         zones = zones.fill_null(source.timezone)
     elif column and not names.dismissed(source, column) and UTC not in stamps.zones_in(" ".join(columns)):
