@@ -429,6 +429,12 @@ def test_a_remark_beside_a_value_does_not_make_long_form(read, header):
     assert [*read(f"time,{header}\n" + "".join(lines)).batch.series[0].variables] == header.split(",")[1:]
 
 
+def test_words_that_describe_a_value_are_no_series(read):
+    degrees = np.random.default_rng(0).integers(0, 360, 200)
+    lines = [f"{1781352000 + n},{value},point {value // 45}\n" for n, value in enumerate(degrees)]
+    assert read("time,value,compass\n" + "".join(lines)).batch.series[0].variables == ("value",)
+
+
 def test_files_of_one_variable_each_are_not_mixed(tmp_path):
     for name in ("ph", "do"):
         (tmp_path / name).write_text(f"site,time,parameter,value\npier,2026-01-01,{name},7\n")

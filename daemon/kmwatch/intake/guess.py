@@ -1,5 +1,6 @@
 """From a sample of a broker's messages, to sources that would read them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -57,6 +58,11 @@ def _source(**settings: str) -> Source:
     return Source.model_validate(settings)
 
 
+def _literal(topic: str) -> str:
+    """Braces would be taken for a placeholder."""
+    return "/".join("+" if set(level) & set("{}") else level for level in topic.split("/"))
+
+
 def _presets(name: str) -> list[Source]:
     if name == "thingsboard":
         return [_source(format=name, station=_UNNAMED)]
@@ -65,7 +71,7 @@ def _presets(name: str) -> list[Source]:
 
 def _generalise(name: str, topics: list[list[str]], messages: Sequence[Message], limits: Limits) -> Source:
     """One source for topics of one shape. The levels in which they differ name the station."""
-    levels = ["+" if set(level) & set("{}") else level for level in topics[0]]
+    levels = _literal("/".join(topics[0])).split("/")
     free = [place for place, level in enumerate(levels) if level.lower() not in _KINDS_OF_TOPIC]
     if name == "bare":
         levels[free.pop() if free else -1] = "{variable}"
@@ -84,14 +90,16 @@ def guess(samples: Mapping[str, Sequence[Message]], known: Sequence[Source], lim
     found: list[Source] = []
     shapes: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for topic, messages in samples.items():
+        if re.search(r"[+#\0]|^\$share", topic):  # No broker delivers these, but a capture may hold them.
+            continue
         name = format_of(topic, messages[-1][1])
         taken = {source.topic for source in found}
         ready = (*known, *found, *(source for source in _presets(name) if source.topic not in taken))
         if source := next((each for each in ready if each.match(topic) and _reads(each, messages, limits)), None):
             found += [source] if source not in found else []
         elif name == "sparkplug":
-            found.append(_source(format=name, topic=topic.partition("spBv1.0")[0] + "spBv1.0/#"))
-        elif name == "sensorthings" and _reads(own := _source(format=name, topic=topic), messages, limits):
+            found.append(_source(format=name, topic=_literal(topic.partition("spBv1.0")[0] + "spBv1.0/#")))
+        elif name == "sensorthings" and _reads(own := _source(format=name, topic=_literal(topic)), messages, limits):
             found.append(own)
         elif "$" not in topic and _reads(_source(format=name, topic="#", station="any"), messages, limits):
             levels = topic.split("/")

@@ -25,11 +25,11 @@ def _overlap(cells: pl.DataFrame, series: list[str], label: str) -> bool:
 
 
 def _leaps(cells: pl.DataFrame, series: list[str], label: str, field: str) -> bool:
-    """Whether values move far more from one label to another than within each."""
-    step = pl.nth(cells.get_column_index(field)).cast(pl.Float64, strict=False).diff().abs()
-    labelled = [*series, pl.nth(cells.get_column_index(label))]
-    across, within = cells.select(a=step.over(series).median(), b=step.over(labelled).median()).row(0)
-    return len(cells) >= 10 and within is not None and across > _LEAP * within
+    """Whether the labels come round in turn, and values move far more from one to the next than within each."""
+    mark, value = (pl.nth(cells.get_column_index(name)) for name in (label, field))
+    step, in_turn = value.cast(pl.Float64, strict=False).diff().abs(), mark == mark.shift(mark.n_unique())
+    far = step.over(series).median() > _LEAP * step.over(*series, mark).median()
+    return len(cells) >= 10 and bool(cells.select(far & (in_turn.over(series).mean() > 1 - 2 * _STRAY)).item())
 
 
 def _telling(cells: pl.DataFrame, series: list[str], columns: list[str], field: str) -> str | None:
