@@ -1,31 +1,25 @@
-"""The labelled records, and the judge's count of events caught against false alarms."""
+"""Events caught against false alarms, and what the alerts cost the people who get them."""
 
-import runpy
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from benchmarks.page import SHARED
+from benchmarks.accuracy.records import Record
 from kmwatch.config.rules import Rules
 from kmwatch.engine import Engine
-from kmwatch.inputs import Batch, Series
+from kmwatch.engine.checks import CHECKS, Checks
+from kmwatch.events import FAIL, SUSPECT
 from kmwatch.replay.history import play
+from kmwatch.times import DAY
 
-
-class Record(NamedTuple):
-    name: str
-    batch: Batch
-    labels: list[bool]
-
-    @property
-    def measured(self) -> np.ndarray:
-        """The values, less any depth, with missing ones carried forward."""
-        series = self.batch.series[0]
-        frame = pl.DataFrame(self.batch.values, schema=list(series.variables), nan_to_null=True)
-        return frame.drop(series.depth or []).fill_null(strategy="forward").fill_null(0).to_numpy()
+JOINED = 8
+"""Labelled rows this near each other are one event."""
+GRACE = 3
+"""Rows after an event in which an alert is not false."""
+COVER = 24
+"""Rows that one false alarm covers. An alert in the grace catches its event only this near the event's start."""
+FALSE, NEITHER = -1, -2
 
 
 class Counts(NamedTuple):
@@ -38,25 +32,79 @@ class Counts(NamedTuple):
         return 2 * self.caught / max(1, 2 * self.caught + self.missed + self.false_alarms)
 
 
-def load_records() -> list[Record]:
-    records = []
-    for path in sorted((SHARED / "data" / "labelled").glob("*.csv.gz")):
-        frame = pl.read_csv(path, try_parse_dates=True, infer_schema_length=None)
-        time, values = frame["time"].dt.epoch("us").to_numpy(), frame.drop("time", "label")
-        series = Series("station", tuple(values.columns), depth="pres" if path.name.startswith("argo-") else None)
-        batch = Batch([series], np.zeros(len(time), np.int32), time, values.to_numpy(order="c"), int(time.max()))
-        records.append(Record(path.name.removesuffix(".csv.gz"), batch, (frame["label"] == 1).to_list()))
-    return records
+class Judged(NamedTuple):
+    """The engine's verdicts on a record, by row."""
+
+    score: np.ndarray
+    kind: np.ndarray
+    reason: np.ndarray
+    incident: np.ndarray
+    doubted: np.ndarray
 
 
-@cache
-def _judge() -> Callable[..., tuple[int, int, int]]:
-    return runpy.run_path(str(SHARED / "tools" / "judge.py"))["count"]
+class Result(NamedTuple):
+    counts: Counts
+    load: float
+    """Incidents that open outside any event, for each 30 days."""
+    under_incident: float
+    doubted: float
+
+
+def worth(record: Record) -> tuple[np.ndarray, int]:
+    """For each row, the event that an alert there catches, or FALSE or NEITHER; and the number of events."""
+    counted = record.complete | (record.family == "spill")
+    found, events, labelled = np.full(len(counted), FALSE), 0, record.labels.nonzero()[0]
+    for run in np.split(labelled, (np.diff(labelled) > JOINED).nonzero()[0] + 1) if len(labelled) else ():
+        found[run[0] : run[-1] + GRACE + 1] = NEITHER
+        if counted[run].any():
+            found[run[0] : min(run[-1] + GRACE, max(run[-1], run[0] + COVER)) + 1] = events
+            events += 1
+    return np.where(counted, found, NEITHER), events
 
 
 def count(record: Record, alerts: np.ndarray) -> Counts:
-    complete = ~np.isnan(record.batch.values).any(axis=1)
-    return Counts(*_judge()(record.labels, alerts.tolist(), complete.tolist()))
+    found, events = worth(record)
+    false_alarms, covered = 0, -1
+    for row in (alerts & (found == FALSE)).nonzero()[0].tolist():
+        if row > covered:
+            false_alarms, covered = false_alarms + 1, row + COVER - 1
+    caught = len(np.unique(found[alerts & (found >= 0)]))
+    return Counts(caught, events - caught, false_alarms)
+
+
+def counted(record: Record, kind: np.ndarray) -> np.ndarray:
+    """The alerts of the kinds that the record's labels are about."""
+    if record.family == "plant":
+        return kind.astype(np.bool_)
+    return kind == ("water" if record.family == "spill" else "sensor")
+
+
+def judge(record: Record, checks: Checks = CHECKS, rules: Rules | None = None, *, verdicts: bool = False) -> Judged:
+    size, engine = len(record.batch), Engine(rules or Rules(), checks=checks)
+    judged = Judged(np.zeros(size), *np.empty((3, size), object), np.zeros(size, np.bool_))
+    for outcome in play(engine, record.batch, record.labels if verdicts else None):
+        for part in outcome.verdicts:
+            for name in Judged._fields[:-1]:
+                getattr(judged, name)[part.row] = getattr(part, name)
+            judged.doubted[part.row] = part.anomaly | np.isin(part.flags, (SUSPECT, FAIL)).any(axis=1)
+    return judged
+
+
+def result_of(record: Record, judged: Judged) -> Result:
+    alerts, good = judged.kind.astype(np.bool_).nonzero()[0], record.complete & ~record.labels
+    openings = alerts[np.unique(judged.incident[alerts].astype(str), return_index=True)[1]]
+    near_label = np.convolve(record.labels, np.ones(GRACE + 1))[: len(good)] > 0
+    outside = np.count_nonzero(~near_label[openings] & (judged.reason[openings] != "silence"))
+    return Result(
+        count(record, counted(record, judged.kind)),
+        30 * outside / len(np.unique(record.batch.time // DAY)),
+        judged.incident[good].astype(np.bool_).mean(),
+        judged.doubted[good].mean(),
+    )
+
+
+def total(counts: Iterable[Counts]) -> Counts:
+    return Counts(*map(sum, zip(*counts, strict=True)))
 
 
 def pooled(files: Mapping[str, Counts]) -> dict[str, Counts]:
@@ -66,25 +114,6 @@ def pooled(files: Mapping[str, Counts]) -> dict[str, Counts]:
     return {family: total(counts) for family, counts in families.items()}
 
 
-def total(counts: Iterable[Counts]) -> Counts:
-    return Counts(*map(sum, zip(*counts, strict=True)))
-
-
 def mean_f1(families: Mapping[str, Counts]) -> float:
-    return sum(counts.f1 for counts in families.values()) / len(families)
-
-
-def by_file(records: Iterable[Record], detect: Callable[[Record], np.ndarray]) -> dict[str, Counts]:
-    return {record.name: count(record, detect(record)) for record in records}
-
-
-def judged(records: Iterable[Record], detect: Callable[[Record], np.ndarray]) -> dict[str, Counts]:
-    return pooled(by_file(records, detect))
-
-
-def with_kmwatch(record: Record, rules: Rules | None = None, column: str = "alert", **detection: Any) -> np.ndarray:
-    found = np.zeros(len(record.batch))
-    for outcome in play(Engine(rules or Rules(detection=detection)), record.batch):
-        for verdicts in outcome.verdicts:
-            found[verdicts.row] = getattr(verdicts, column)
-    return found
+    """Spills are left out, since their record leaves storms unlabelled."""
+    return float(np.mean([counts.f1 for family, counts in families.items() if family != "spill"]))

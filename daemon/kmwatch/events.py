@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from kmwatch.times import iso
 
 State = Literal["warming", "normal", "alerting", "silent", "maintenance"]
-Resolution = Literal["recovered", "rebaselined", "maintenance", "forgotten"]
+Resolution = Literal["recovered", "rebaselined", "maintenance", "forgotten", "lost"]
 Severity = Literal["warning", "critical"]
 Kind = Literal["sensor", "water"]
 """The data is probably wrong; or it is probably right, and the water is unusual."""

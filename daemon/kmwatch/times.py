@@ -19,6 +19,11 @@ def iso(time: int) -> str:
     return (_EPOCH + timedelta(microseconds=time)).isoformat().replace("+00:00", "Z")
 
 
+def minute(time: int) -> str:
+    """For a sentence."""
+    return f"{iso(time)[:16].replace('T', ' ')} UTC"
+
+
 def parse_iso(text: str) -> int:
     """A time that names no zone is in UTC."""
     time = datetime.fromisoformat(text)

@@ -2,7 +2,6 @@
 
 import mmap
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
@@ -23,25 +22,27 @@ class Column(NamedTuple):
 
 
 class Columns:
-    """Subclasses `declare` their columns. Tables held in attributes are grown, saved and loaded with this one."""
+    """Some of a station's state. Subclasses `declare` their columns, and `include` others that go with them."""
 
+    _key = ""
     _columns: Mapping[str, Column] = {}
+    _parts: tuple["Columns", ...] = ()
     longest_ring: int | None = None
     """Rings are cut to this length, for stations that are moved out before they would fill them."""
 
-    def declare(self, **columns: Column) -> None:
-        self._columns = columns
+    def declare(self, key: str, /, **columns: Column) -> None:
+        """Each column becomes an attribute, and is stored as KEY.NAME. To change either is to change the format."""
+        self._key, self._columns = key, columns
         for name, column in columns.items():
             setattr(self, name, np.empty((0, *column.shape), column.dtype))
 
-    @cached_property
-    def _parts(self) -> list[tuple[str, "Columns"]]:
-        """The tables within this one at any depth, each with the prefix of its columns' keys."""
-        held = [(f"{name}.", part) for name, part in vars(self).items() if isinstance(part, Columns)]
-        return [(outer + inner, table) for outer, part in held for inner, table in [("", part), *part._parts]]
+    def include(self, *parts: "Columns") -> None:
+        """These are grown, cleared, saved and loaded with this one."""
+        self._parts += tuple(inner for part in parts for inner in (part, *part._parts))
 
     def _walk(self) -> Iterator[tuple[str, "Columns", str, Column]]:
-        for prefix, table in [("", self), *self._parts]:
+        for table in (self, *self._parts):
+            prefix = f"{table._key}."
             for name, column in table._columns.items():
                 yield prefix, table, name, column
 

@@ -13,6 +13,7 @@ from kmcore.stream.statistics import or_zero
 
 _GRID = 1024
 _FARTHEST = 1e6
+_MOST_POINTS = 2000
 
 
 def scaled(array: Array, unit: Array) -> Array:
@@ -30,11 +31,12 @@ class Models(Columns):
     mean: Array
     s: Array
 
-    def __init__(self, width: int, recipe: Recipe, *, pooled: bool, least_s: float, most_points: int) -> None:
+    def __init__(self, key: str, width: int, recipe: Recipe, *, pooled: bool, least_s: float) -> None:
         """A pooled s is at least `least_s`, or a quiet window would make every flicker an anomaly."""
-        self.recipe, self.pooled, self.least_s, self.most_points = recipe, pooled, least_s, most_points
+        self.recipe, self.pooled, self.least_s = recipe, pooled, least_s
         self.size = MOST_AUTOMATIC_CLUSTERS if recipe.n_clusters == "auto" else recipe.n_clusters
         self.declare(
+            key,
             centres=Column(0, (self.size, width), np.float32),
             weights=Column(0, (width,), np.float32),
             shares=Column(0, (self.size,), np.float32),
@@ -68,7 +70,7 @@ class Models(Columns):
 
     def fit(self, slot: int, features: Array, init: Array | None = None) -> Update:
         """A model of the variables that the window has, begun from the last one. Missing features count as zero."""
-        features = features[spread_rows(len(features), self.most_points)]
+        features = features[spread_rows(len(features), _MOST_POINTS)]
         known = features == features
         live, heard = known.any(axis=0), known.any(axis=1)
         if not live.any():

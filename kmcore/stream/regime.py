@@ -1,43 +1,31 @@
 """Whether a station has moved to a regime that its models do not describe."""
 
-from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
-from typing import TYPE_CHECKING
+from math import sqrt
 
 from kmcore.stream.columns import Array
 from kmcore.stream.statistics import mean
 
-if TYPE_CHECKING:
-    from river.drift import ADWIN
-
-BLOCK = 16
-"""The drift detector sees the mean score of each block of readings."""
-USUAL_SCORE = 0.5
-"""The mean of the larger of two scores that each have a mean of 0 and a deviation of 1."""
-HIGHEST_SCORE = 6
+SAMPLE = 16
+"""The test sees the mean score of this many stretches, since neighbouring readings are not independent."""
+_HIGHEST_SCORE = 6
+_LEAST_RISE = 0.5
+_CRITICAL = 1.95
+"""Of the Kolmogorov-Smirnov statistic, for one chance in a thousand."""
 
 
-@cache
-def _adwin() -> "type[ADWIN]":
-    """Only ADWIN's own module. The package round it imports SciPy's statistics, at 80 MB and most of a second."""
-    package = find_spec("river.drift")
-    spec = PathFinder.find_spec("river.drift.adwin", package.submodule_search_locations if package else [])
-    if spec is None or spec.loader is None:
-        raise ImportError("this version of river has no river.drift.adwin")
-    spec.loader.exec_module(module := module_from_spec(spec))
-    kind: type[ADWIN] = module.ADWIN
-    return kind
+def sample(scores: Array) -> Array:
+    """NaN marks a reading that was not to be learnt."""
+    return mean(scores[len(scores) % SAMPLE :].reshape(SAMPLE, -1).clip(max=_HIGHEST_SCORE), 1)
 
 
-def has_changed(scores: Array) -> bool:
-    """`scores` are those of the latest readings, with NaN for any that were not to be learnt."""
-    blocks = scores[len(scores) % BLOCK :].reshape(-1, BLOCK).clip(max=HIGHEST_SCORE)
-    summaries = [summary for summary in mean(blocks, 1).tolist() if summary == summary]
-    if sum(summaries) <= USUAL_SCORE * len(summaries):
+def has_changed(first: Array, latest: Array) -> bool:
+    """From the samples of the models' first period and of their latest."""
+    known = (first == first) & (latest == latest)
+    if (latest[known] - first[known]).sum() <= _LEAST_RISE * known.sum():
         return False
-    # A new detector each time leaves nothing of river's to be stored.
-    detector = _adwin()(clock=2 * len(summaries))
-    for summary in [USUAL_SCORE] * len(summaries) + summaries:
-        detector.update(summary)
-    return detector.drift_detected
+    from river import stats  # most stations never get this far
+
+    test = stats.KolmogorovSmirnov()
+    for earlier, later in zip(first[known].tolist(), latest[known].tolist(), strict=True):
+        test.update(earlier, later)
+    return test.get() > _CRITICAL * sqrt(2 / test.n_samples)

@@ -10,11 +10,11 @@ from river import base
 
 from kmcore.arrays import Floats
 from kmcore.recipe import Seeding, Weights
-from kmcore.stream.detector import Detector
-from kmcore.stream.judge import LARGEST_VALUE
 from kmcore.stream.rows import Rows
+from kmcore.stream.series import SeriesScorer
 from kmcore.stream.statistics import or_zero
-from kmcore.stream.tuning import Tuning
+from kmcore.stream.steps import newest_own
+from kmcore.stream.tuning import BLOCK, LARGEST_VALUE, Tuning
 
 _SLOT = np.zeros(1, np.intp)
 _ROWS_AT_ONCE = 4096
@@ -34,9 +34,9 @@ class StreamDetector(base.AnomalyDetector):
     warm_up
         Readings before the first score.
     window
-        Readings whose changes are remembered.
+        Readings whose changes the model is fitted on.
     value_window
-        Readings whose values are remembered.
+        Readings whose values the model is fitted on.
     refit_every
         Readings between refits. A change of regime brings one forward.
     seeding
@@ -58,8 +58,8 @@ class StreamDetector(base.AnomalyDetector):
         self,
         n_clusters: int | Literal["auto"] = 5,
         warm_up: int = 200,
-        window: int = 4000,
-        value_window: int = 1500,
+        window: int = 500,
+        value_window: int = 500,
         refit_every: int = 4000,
         seeding: Seeding = "density",
         weights: Weights = "miwas",
@@ -75,26 +75,29 @@ class StreamDetector(base.AnomalyDetector):
             warm_up=warm_up,
             window=window,
             value_window=value_window,
-            memory=None,
             refit_every=refit_every,
         )
         self._names: dict[Hashable, None] = {}
-        self._detector = self._widened(None)
-        self._last = np.full(1, nan)
+        self._scorer = self._widened(None)
         # Models change only at checkpoints, so readings wait here and are learnt together.
         self._waiting: list[Floats] = []
-        self._room = self._detector.room(0)
+        self._judge()
 
     def score_one(self, x: Mapping[Any, Any]) -> float:
-        values, unknown = self._row(x)[None], np.full((1, len(self._last)), nan)
-        score = self._detector.score(_SLOT, values - self._last, values, unknown, unknown).larger.item()
+        values = self._row(x)[None]
+        scores = self._scorer.measure(
+            _SLOT, values - self._last, values, self._earlier(), *self._scorer.range_of(_SLOT)
+        )
+        score = np.fmax(scores.changes, scores.values).item()
         return score if score == score else 0.0
 
     def learn_one(self, x: Mapping[Any, Any]) -> None:
         if not x.keys() <= self._names.keys():
             self._add(x)
         row = self._row(x)
-        np.copyto(self._last, row, where=row == row)
+        present = (row == row).nonzero()[0]
+        self._last[present] = self._recent[self._taken[present] % BLOCK, present] = row[present]
+        self._taken[present] += 1
         self._waiting.append(row)
         if len(self._waiting) >= self._room:
             self._judge()
@@ -116,6 +119,12 @@ class StreamDetector(base.AnomalyDetector):
     def learn_many(self, X: Any) -> None:
         self.score_learn_many(X)
 
+    def _earlier(self) -> Floats:
+        """Each variable's value a block of its own values ago, which may be among those that wait."""
+        steps = self._scorer.steps
+        ago = self._taken - steps.a_block[0]
+        return np.where(ago >= 0, self._recent[ago % BLOCK, np.arange(len(ago))], nan)[None]
+
     def _row(self, x: Mapping[Any, Any]) -> Floats:
         given = [x.get(name) for name in self._names] or [None]
         row = np.array([value if value is not None and isfinite(value) else nan for value in given], np.float64)
@@ -127,22 +136,28 @@ class StreamDetector(base.AnomalyDetector):
             values, self._waiting = np.array(self._waiting), []
         scores, zeros = np.empty(len(values)), np.zeros(len(values), np.intp)
         if len(values):
-            for evidence in self._detector.judge(Rows(zeros), zeros, values):
-                scores[evidence.places] = or_zero(evidence.score)
-        self._last, self._room = self._detector.steps.last[0].copy(), self._detector.room(0)
+            for places, rows in self._scorer.parts(Rows(zeros), zeros):
+                signals = self._scorer.score(rows, zeros[places], values[places])
+                self._scorer.learn(signals, np.ones(signals.values.shape, np.bool_))
+                scores[places] = or_zero(signals.score)
+        steps, self._room = self._scorer.steps, int(self._scorer.room(0))
+        self._last, self._taken = steps.last[0].copy(), steps.taken[0].copy()
+        self._recent = np.empty((BLOCK, len(self._last)))
+        places = (self._taken + np.arange(BLOCK)[:, None]) % BLOCK
+        np.put_along_axis(self._recent, places, newest_own(steps.values[0], self._taken, BLOCK), axis=0)
         return scores
 
     def _add(self, names: Iterable[Hashable]) -> None:
         self._judge()
         self._names |= dict.fromkeys(sorted(names, key=repr))
-        self._detector = self._widened(self._detector)
+        self._scorer = self._widened(self._scorer)
         self._judge()
 
-    def _widened(self, narrower: Detector | None) -> Detector:
-        detector = Detector(max(1, len(self._names)), self._tuning)
-        detector.reserve(1)
-        detector.clear(0)
+    def _widened(self, narrower: SeriesScorer | None) -> SeriesScorer:
+        scorer = SeriesScorer(max(1, len(self._names)), self._tuning)
+        scorer.reserve(1)
+        scorer.clear(0)
         if narrower is not None:
-            detector.load(0, narrower.dump(0))
-            detector.resume(0, retuned=False)
-        return detector
+            scorer.load(0, narrower.dump(0))
+            scorer.resume(0, retuned=False)
+        return scorer

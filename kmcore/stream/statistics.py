@@ -35,3 +35,15 @@ def or_zero(array: Array) -> Array:
 
 def or_else(array: Array, fallback: Array) -> Array:
     return np.where(array == array, array, fallback)
+
+
+def running_median(array: Array) -> Array:
+    """Of each five entries in a row along the first axis, so the result is four shorter. Any NaN gives NaN.
+
+    >>> running_median(np.array([1.0, 9, 2, 3, 4, 5])).tolist()
+    [3.0, 4.0]
+    """
+    lower, higher = np.minimum(array[:-1], array[1:]), np.maximum(array[:-1], array[1:])
+    a, b = np.maximum(lower[:-3], lower[2:-1]), np.minimum(higher[:-3], higher[2:-1])
+    medians: Array = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), array[4:]))
+    return medians

@@ -1,6 +1,6 @@
-"""What a user may choose about the streaming detector."""
+"""Every number that shapes the signals. The checks that read the signals have their own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from kmcore.recipe import Recipe
@@ -10,32 +10,60 @@ HOUR = 3_600_000_000
 DAY = 24 * HOUR
 """Times are in microseconds."""
 
-LAG = 512
-"""The most readings between two checkpoints. What is fitted at one takes effect at the next."""
+PERIOD = 480
+"""The most readings between two checkpoints. A station's baseline and models change only at a checkpoint."""
+BLOCK = 96
+"""The most readings that one summary of steps covers."""
+SHORTEST_DAY = 12
+"""Readings. A station that sends fewer in 24 hours has longer "days"."""
+LARGEST_VALUE = 1e30
+"""Values are clipped to this, so that their squares and differences stay finite."""
 
-_EQUAL = Recipe(tol=0.01)
-_WEIGHTED = Recipe(weights="miwas", tol=0.01)
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """How a baseline is drawn from summaries. Each share is that of the highest entries that are ignored."""
+
+    blocks: int = 100
+    habit_share: float = 0.1
+    """What a variable does in more than this share of its blocks is a habit, as spring tides are."""
+    week: int = 7
+    """Blocks."""
+    season: int = 30
+    """Days."""
+    season_share: float = 0.15
+    spell: int = 5
+    """A range that has not seen a whole year takes in what most of this many last days reached, to keep up with it."""
+    year: int = 365
+    year_share: float = 0.1
+    youth: float = 2.0
+    """A range drawn from n days is 1 + youth / n times as wide as they were."""
+    gross: float = 12.0
+    """In warm-up, a value is left out if it lies this many times the spread of the others away from them."""
 
 
 @dataclass(frozen=True, slots=True)
 class Tuning:
-    changes: Recipe | None = _EQUAL
-    values: Recipe = _WEIGHTED
+    changes: Recipe | None = field(default=Recipe(tol=0.01))
+    values: Recipe = field(default=Recipe(weights="miwas", tol=0.01))
     scaling: Literal["range", "z-score"] = "range"
-    """Values are measured against their range over the last weeks, or by the window's mean and deviation."""
+    """Values are measured against their usual range, or by the window's mean and deviation."""
     spread: Literal["pooled", "cluster"] = "pooled"
     """One mean and s over all clusters, with a floor on s; or one for each cluster, as printed."""
-    alerts: Literal["evidence", "anomalies"] = "evidence"
-    """The stricter checks raise alerts, and faults are not learnt; or every anomaly does, and all is learnt."""
+    least_s: tuple[float, float] = (0.35, 0.6)
+    """That floor, for the models on changes and on values."""
+    trim: float = 4.0
+    """Larger features are left out of a fit, since a few would ruin its s."""
     sigmas: float = SIGMAS
-    sensitivity: float = 1.0
+    suspect: float = 2.0
+    """The score on changes from which a large step gets a close look."""
     warm_up: int = 200
-    window: int = 4000
-    """Readings whose changes are remembered."""
-    value_window: int = 1500
-    """Readings whose values are remembered, thinned to span `memory`."""
-    memory: int | None = 14 * DAY
+    window: int = 500
+    """Readings whose changes the model is fitted on."""
+    value_window: int = 500
+    """Readings whose values the model is fitted on."""
+    span: int | None = 14 * DAY
+    """The windows are thinned to span this much time. With None they take every reading."""
     refit_every: int = 4000
     refit_after: int = 14 * DAY
-    patience: int = DAY
-    """A new level enters the usual range only once it has lasted longer than this."""
+    memory: Memory = Memory()

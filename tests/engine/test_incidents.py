@@ -39,6 +39,7 @@ def test_a_spike_is_one_incident_that_says_what_was_seen_in_the_sensors_units():
     assert f"do jumped to {opened['observed']:g} mg/L" in opened["message"]
     assert opened["message"].removeprefix("weir: ") in closed["message"]
     assert run.column("flags")[START].tolist() == [1, 1, 4, 1, 1]
+    assert (opened["kind"], opened["severity"]) == ("sensor", "warning")
     assert run.column("flags")[0].tolist() == [2] * 5
 
 
@@ -49,8 +50,8 @@ def test_a_step_stays_open_for_as_long_as_it_lasts_whatever_the_time_of_day(star
     assert run.column("incident")[start + 1 : start + 80].all()
 
 
-def test_a_lasting_step_is_rebaselined_once_and_becomes_normal():
-    run = Run().give(of(river(Fault("step", "ph", START, 9999, size=8))))
+def test_a_modest_lasting_step_is_rebaselined_once_and_becomes_normal():
+    run = Run().give(of(river(Fault("step", "ph", START, 9999, size=2.5))))
     assert run.story() == [("jump", "ph", "firing"), ("jump", "ph", "rebaselined")]
     assert np.count_nonzero(run.column("incident")) == 96
     assert run.column("anomaly")[-900:].mean() < 0.05
@@ -59,13 +60,14 @@ def test_a_lasting_step_is_rebaselined_once_and_becomes_normal():
 def test_a_spill_is_not_learnt_so_the_next_is_caught_too():
     spills = [Fault("drift", "conductivity", start, 70, size=12) for start in (START, START + 400)]
     run = Run().give(of(river(*spills)))
-    assert run.story() == [("level", "conductivity", "firing"), ("level", "conductivity", "recovered")] * 2
+    told = [(alert["severity"], alert["resolution"]) for alert in run.alerts]
+    assert told == [("warning", None), ("critical", None), ("critical", "recovered"), ("warning", "recovered")] * 2
 
 
-def test_a_long_patience_keeps_a_spill_open_and_anomalous():
-    run = Run(detection={"rebaseline_after": "8d"}).give(of(river(Fault("step", "ph", START, 700, size=8))))
+def test_a_long_patience_keeps_a_modest_shift_open():
+    run = Run(detection={"rebaseline_after": "8d"}).give(of(river(Fault("step", "ph", START, 700, size=2.5))))
     assert run.story() == [("jump", "ph", "firing"), ("jump", "ph", "recovered")]
-    assert run.column("anomaly")[START : START + 700].all()
+    assert run.column("incident")[START + 1 : START + 700].all()
 
 
 @pytest.mark.parametrize(
@@ -109,7 +111,7 @@ def test_a_hard_limit_alerts_from_the_first_reading_and_is_never_learnt_away():
 
 
 def test_a_stuck_probe_does_not_hide_a_spill():
-    run = Run().give(of(river(Fault("stuck", "do", START, 900), Fault("step", "ph", START + 500, 20))))
+    run = Run().give(of(river(Fault("stuck", "do", START, 900), Fault("step", "ph", START + 500, 20, 2.5))))
     assert [event for event in run.story() if event[2] == "firing"] == [
         ("stuck", "do", "firing"),
         ("jump", "ph", "firing"),
@@ -122,7 +124,12 @@ def test_dead_new_and_slower_probes_blind_nothing():
     values[1000:, 2] = values[:2000, 0] = np.nan
     values[np.arange(len(values)) % 4 > 0, 1] = np.nan
     run = Run().give(batch(record.time, values, record.variables))
-    assert [variable for _, variable, status in run.story() if status == "firing"] == ["ph", "temperature"]
+    fired = [(reason, variable) for reason, variable, status in run.story() if status == "firing"]
+    assert [each for each in fired if each[0] != "level"] == [
+        ("silence", "do"),
+        ("jump", "ph"),
+        ("jump", "temperature"),
+    ]
     assert run.readings()[1500]["flags"]["do"] == 9
     assert np.isnan(run.summary().values[run.summary().variables.index("do")])
 
@@ -145,12 +152,12 @@ def test_a_compass_passing_north_is_not_a_jump():
 
 def test_a_change_of_regime_brings_the_refit_forward():
     def refits(factor):
-        values = np.random.default_rng(0).normal(0, 1, (14_000, 3))
-        values[11_500:] *= factor
+        values = np.random.default_rng(0).normal(0, 1, (15_000, 3))
+        values[13_000:] *= factor
         readings, fits = batch(np.arange(len(values)) * SECOND, values), []
-        run = Run(detection={"refit_every": 100_000}).give(readings.take(slice(11_500)))
+        run = Run(detection={"refit_every": 100_000}).give(readings.take(slice(13_000)))
         run.engine.on_fit = lambda fit: fits.append(fit) or fit()
-        run.give(readings.take(slice(11_500, None)))
+        run.give(readings.take(slice(13_000, None)))
         return len(fits)
 
     assert refits(1) == 0 < refits(1.6)

@@ -117,7 +117,8 @@ def test_names_order_and_units_change_nothing(seed):
 def test_names_order_and_units_change_nothing_in_real_records(shared):
     for seed, path in enumerate(sorted((shared / "data" / "labelled").glob("[epr]*.csv.gz"))):
         rows = read_file(path, FileOptions(), Source(), Limits()).batch.take(slice(30_000))
-        assert_same_verdicts(rows.time, rows.values, seed)
+        # A logger's codes are physical checks' business, and stop being codes in other units.
+        assert_same_verdicts(rows.time, np.where(np.abs(rows.values) == 7999, np.nan, rows.values), seed)
 
 
 @settings(max_examples=25)

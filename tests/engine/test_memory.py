@@ -112,11 +112,11 @@ def test_the_memory_for_stations_keeps_within_a_control_groups_cap(tmp_path, lis
 def test_a_ring_that_is_new_to_a_snapshot_loads_as_its_fill():
     old, new = Columns(), Columns()
     columns = {"count": Column(0, (), np.int64), "kept": Column(np.nan, (8,), counter="count")}
-    old.declare(**columns)
-    new.declare(**columns, added=Column(-1, (8,), counter="count"))
+    old.declare("test", **columns)
+    new.declare("test", **columns, added=Column(-1, (8,), counter="count"))
     for table in (old, new):
         table.reserve(1)
         table.clear(0)
     write(old.kept, *Rows(np.zeros(3, np.intp)).append(old.count), np.arange(3))
     new.load(0, old.dump(0))
-    assert (new.dump(0)["kept"].tolist(), new.dump(0)["added"].tolist()) == ([0, 1, 2], [-1] * 3)
+    assert (new.dump(0)["test.kept"].tolist(), new.dump(0)["test.added"].tolist()) == ([0, 1, 2], [-1] * 3)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kmwatch.engine.profiles.argo import out_of_order
+from kmwatch.engine.profiles.order import out_of_order
 from kmwatch.times import DAY
 from tests.engine.driving import Run, batch
 
@@ -66,7 +66,15 @@ def test_conductivity_drift_is_caught_and_stays_open():
 
 @pytest.mark.parametrize(
     ("depths", "wrong"),
-    [([1, 2, 2, 3], [2]), ([1, 2, 900, 4, 5, 6], [2]), ([1, 5, 6, 3, 4, 7, 8], [3, 4]), ([9, 8, 7], []), ([1], [])],
+    [
+        ([1, 2, 2, 3], []),
+        ([1, 2, 900, 4, 5, 6], [2]),
+        ([10, 30, 50, 70, 90, 71, 110], []),
+        ([10, 30, 50, 70, 90, 110, 130, 110, 105, 150], [7, 8]),
+        ([75, 70, 50, 60, 80, 100, 120, 140], [0, 1]),
+        ([900, 800, 700], []),
+        ([1], []),
+    ],
 )
 def test_pressure_order(depths, wrong):
     assert out_of_order(np.array(depths, float)).nonzero()[0].tolist() == wrong

@@ -80,6 +80,7 @@ def test_an_id_does_not_recur_when_a_time_and_a_value_do():
     run, time = Run(**LIMIT), NOW + np.arange(20) * MINUTE
     for other in range(3):
         run.give(batch(time, np.c_[np.tile([8, 4, *[8] * 8], 2), np.full(20, other)]))
+        run.engine.station("s").recurrences.clear()  # or they would be one standing incident
     assert len(run.opened("limit")) == 6
     assert len(set(ids(run))) == len(ids(run))
 

@@ -83,7 +83,7 @@ def test_rebaseline_closes_the_incident_and_accepts_the_level():
     record = simulate("river", 3000, faults=[Fault("step", "ph", 2000, 9999, size=8), Fault("step", "ph", 2100)])
     run = Run().give(live(record, slice(2010))).give(Command("rebaseline", "s", record.time.item(2010), "ph"))
     run.give(live(record, slice(2010, 3000)))
-    assert [status for *_, status in run.story()] == ["firing", "rebaselined", "firing", "recovered"]
+    assert [status for *_, status in run.story()] == ["firing"] * 2 + ["rebaselined"] * 2 + ["firing", "recovered"]
     assert run.column("anomaly")[2010:].mean() < 0.05
 
 

@@ -53,6 +53,7 @@ def test_no_field_or_array_of_a_snapshot_is_dropped(sample):
     with closing(sqlite3.connect(folder / FILE)) as connection, connection:
         stored = connection.execute("SELECT station, head, window FROM heads JOIN windows USING (station)").fetchall()
         connection.execute("UPDATE heads SET covers = (SELECT max(seq) FROM log)")  # so that nothing is replayed
+        connection.execute("DELETE FROM incidents WHERE station = 'buoy'")  # its silence began in the log's tail
     assert {station for station, *_ in stored} == held["stations"].keys()
     with opened(folder) as store:
         for station, head, window in stored:
@@ -61,8 +62,10 @@ def test_no_field_or_array_of_a_snapshot_is_dropped(sample):
             # A row's number lasts only for its process, and a series of format 1 had no `by_exception`.
             fields["held"] = [[-1, [*series, []][:8], *rest] for _, series, *rest in fields["held"]]
             fields["maintenance"] = [[*period, True][:5] for period in fields["maintenance"]]  # all had begun
+            fields["incidents"] = [{"opening": incident["opening"]} for incident in fields["incidents"]]
+            assert fields.pop("settling") == {}
             assert within(fields, json.loads(again.head))
-            old, new = unpack(format_1.snapshot(Snapshot(head, window)))[1], unpack(again)[1]
+            old, new = unpack(format_1.snapshot(Snapshot(head, window), store.engine.rules))[1], unpack(again)[1]
             for name, array in old.items():
                 np.testing.assert_array_equal(new[name], array, err_msg=f"{station}: {name}")
 

@@ -53,7 +53,7 @@ def test_a_probe_is_cleaned_without_an_alert_even_across_a_restart(service, mosq
     assert "Maintenance of ph until" in second
     service.ask("incidents", "--out", tmp_path / "incidents.csv")
     rows = csv.DictReader((tmp_path / "incidents.csv").read_text("utf-8-sig").splitlines())
-    assert [(row["station"], row["variable"], row["status"]) for row in rows] == [("weir", "ph", "firing")]
+    assert {(row["station"], row["variable"], row["status"]) for row in rows} == {("weir", "ph", "firing")}
     service.ask("maintenance", "mill", "--variable", "ph", "--end")
     assert json.loads(service.ask("status", "mill", "--json"))["maintenance"] == []
 

@@ -10,8 +10,10 @@ from kmcore.recipe import Distance, Recipe, Stopping, Weights
 from kmwatch.config.base import Count, Duration, Number, Section
 from kmwatch.config.classes import Grading
 from kmwatch.config.limits import Limits
+from kmwatch.events import Severity
 
 Window = Annotated[Count, Field(ge=20, le=1_000_000)]
+Sensitivity = Annotated[Number, Field(ge=0.25, le=4)]
 
 
 class Model(Section):
@@ -42,23 +44,23 @@ class ValueModel(Model):
 
 
 class Detection(Section):
-    sensitivity: Annotated[Number, Field(ge=0.25, le=4)] = 1.0
+    sensitivity: Sensitivity = 1.0
     """Higher misses less and raises more false alarms."""
     sigmas: Annotated[Number, Field(gt=0)] = 3.0
     """The score at which a reading is an anomaly."""
     warm_up: Window = 200
     """Readings before the first models are in force."""
-    window: Window = 4000
-    """Readings whose changes are remembered."""
-    value_window: Window = 1500
-    """Readings whose values are remembered."""
+    window: Window = 500
+    """Readings whose changes the model is fitted on."""
+    value_window: Window = 500
+    """Readings whose values the model is fitted on."""
     thinning: bool = True
-    """Thin the window of values, so that it spans two weeks."""
+    """Thin the windows, so that they span two weeks."""
     refit_every: Window = 4000
     refit_after: Duration = timedelta(days=14)
     """Refit after this much of the readings' own time, if that comes before `refit_every` readings."""
     rebaseline_after: Duration = timedelta(days=1)
-    """A new level that lasts this long closes its incident as rebaselined, and is then learnt."""
+    """A modest shift that lasts this long closes its incident as rebaselined. A gross one never does."""
     scaling: Literal["range", "z-score"] = "range"
     spread: Literal["pooled", "cluster"] = "pooled"
     """One mean and s for all clusters, or one for each."""
@@ -68,17 +70,37 @@ class Detection(Section):
     values: ValueModel = ValueModel()
 
 
-class Bounds(Section):
-    """Hard limits. A value beyond one alerts from the first reading, and is never learnt."""
+class Variable(Section):
+    """Settings for one variable."""
 
     min: Number | None = None
     max: Number | None = None
+    """Limits on the water, such as a regulator's. A value beyond one alerts, and is still good data."""
+    duration: Duration | None = None
+    """How long the value must stay beyond a limit before that alerts."""
+    margin: Annotated[Number, Field(ge=0)] = 0
+    """How far inside its limit the value must come for the incident to close."""
+    valid_min: Number | None = None
+    valid_max: Number | None = None
+    """What the sensor can measure. A value beyond it is bad data, and is never learnt."""
+    sensitivity: Sensitivity | None = None
+    """In place of `detection.sensitivity`."""
+    severity: Severity | None = None
+    """For all its incidents."""
+    page: bool = True
+    """If false, its values are flagged as usual, but only its limits raise alerts."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("min is above max")
+        for prefix, least, most in (("", self.min, self.max), ("valid_", self.valid_min, self.valid_max)):
+            if least is not None and most is not None and least > most:
+                raise ValueError(f"{prefix}min is above {prefix}max")
+        if self.min is not None and self.max is not None and 2 * self.margin > self.max - self.min:
+            raise ValueError("the margin leaves no room between min and max, so an incident could never close")
         return self
+
+
+_UNSET = Variable()
 
 
 class Silence(Section):
@@ -93,9 +115,13 @@ class Silence(Section):
 
 class Policy(Section):
     detection: Detection = Detection()
-    variables: dict[str, Bounds] = Field(default_factory=dict)
-    """Hard limits, by the variable's name in any letter case."""
+    variables: dict[str, Variable] = Field(default_factory=dict)
+    """By the variable's name in any letter case."""
     silence: Silence = Silence()
+
+    def settings_of(self, variable: str) -> Variable:
+        wanted = variable.casefold()
+        return next((each for name, each in reversed(self.variables.items()) if name.casefold() == wanted), _UNSET)
 
 
 class Group(Policy):

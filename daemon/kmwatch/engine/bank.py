@@ -6,41 +6,17 @@ from hashlib import blake2b
 import numpy as np
 
 from kmcore.stream.columns import Array, Column, Columns
-from kmcore.stream.detector import Detector
-from kmcore.stream.tuning import Tuning
 from kmwatch.classes.classify import grade_centres
 from kmwatch.config.classes import Grading
-from kmwatch.config.rules import Detection, Policy
-from kmwatch.engine.profiles import ProfileDetector
+from kmwatch.config.rules import Policy
+from kmwatch.engine.checks import Checks
+from kmwatch.engine.detector import Detector
 from kmwatch.engine.silence import Pace
 from kmwatch.engine.station import Station
 from kmwatch.engine.timeline import Timeline
-from kmwatch.events import Outcome, State, status
-from kmwatch.times import micros
+from kmwatch.events import MISSING, Outcome, State, status
 
 _VACANT = Station("")
-
-
-def tuning_of(detection: Detection) -> Tuning:
-    shared = {
-        "scaling",
-        "spread",
-        "alerts",
-        "sigmas",
-        "sensitivity",
-        "warm_up",
-        "window",
-        "value_window",
-        "refit_every",
-    }
-    return Tuning(
-        **detection.model_dump(include=shared),
-        changes=detection.changes.recipe() if detection.changes.enabled else None,
-        values=detection.values.recipe(),
-        memory=Tuning().memory if detection.thinning else None,
-        refit_after=micros(detection.refit_after),
-        patience=micros(detection.rebaseline_after),
-    )
 
 
 class Bank(Columns):
@@ -49,36 +25,40 @@ class Bank(Columns):
     """An incident is open. This and the next two mirror the `Station`, so that a batch need not look at each."""
     maintained: Array
     warming: Array
-    bounds: Array
-    """Each variable's hard limits, or NaN."""
     indicators: Array
     """The column of each indicator of the water-quality classes, or −1."""
     anomalies: Array
     score: Array
-    """Of the last reading."""
+    flags: Array
+    low: Array
+    high: Array
+    """These four are of the last reading."""
 
-    def __init__(self, policy: Policy, grading: Grading | None, variable_count: int, *, profiles: bool) -> None:
+    def __init__(
+        self, policy: Policy, grading: Grading | None, variable_count: int, checks: Checks, *, profiles: bool
+    ) -> None:
         self.policy, self.grading, self.variable_count = policy, grading, variable_count
         self.width = width = max(1, variable_count)
         """A station with no variables yet has one column, of missing values."""
-        self.tuning = tuning_of(policy.detection)
         shaping = policy.detection.model_dump_json(include={"scaling", "spread", "changes", "values"})
         self.digest = blake2b(shaping.encode(), digest_size=8).hexdigest()
         self.timeline = Timeline(width)
         self.pace = Pace(policy.silence)
-        self.detector: ProfileDetector | Detector = (
-            ProfileDetector(width, self.tuning) if profiles else Detector(width, self.tuning)
-        )
-        self.detector.first_centres = self._first_centres
+        self.detector = Detector(width, policy, checks, profiles=profiles)
+        self.scorer = self.detector.scorer
+        self.scorer.first_centres = self._first_centres
+        self.include(self.timeline, self.pace, self.detector)
         self.declare(
+            "bank",
             occupied=Column(False, (), np.bool_),
             troubled=Column(False, (), np.bool_),
             maintained=Column(False, (), np.bool_),
             warming=Column(True, (), np.bool_),
-            bounds=Column(np.nan, (2, width)),
             indicators=Column(-1, (len(grading.columns) if grading else 0,), np.int16),
             anomalies=Column(0, (), np.int64),
             score=Column(np.nan),
+            flags=Column(MISSING, (width,), np.uint8),
+            **dict.fromkeys(("low", "high"), Column(np.nan, (width,))),
         )
         self.stations: list[Station] = []
         self.names, self.variable_names = np.empty(0, object), np.empty(0, object)
@@ -95,30 +75,22 @@ class Bank(Columns):
             self._vacant = list(range(size + more - 1, size - 1, -1))
         slot = self._vacant.pop()
         self.clear(slot)
-        self.stations[slot], self.names[slot], self.variable_names[slot] = station, station.name, station.variables
+        self.stations[slot], self.names[slot] = station, station.name
         return slot
 
     def release(self, slot: int) -> None:
         self.stations[slot], self.occupied[slot] = _VACANT, False
-        self.detector.release(slot)
+        self.scorer.release(slot)
         self._vacant.append(slot)
 
     def configure(self, slot: int) -> None:
         """Set the columns that follow from the station's names and the configuration."""
         station = self.stations[slot]
-        self.occupied[slot], self.bounds[slot] = True, np.nan
-        limits = {name.casefold(): bounds for name, bounds in self.policy.variables.items()}
-        for column, name in enumerate(station.variables):
-            if bounds := limits.get(name.casefold()):
-                self.bounds[slot, :, column] = np.array([bounds.min, bounds.max], np.float64)
+        self.occupied[slot], self.variable_names[slot] = True, station.variables
+        self.detector.configure(slot, station)
         if self.grading:
             names = station.variables
             self.indicators[slot] = [names.index(name) if name in names else -1 for name in self.grading.columns]
-        if isinstance(self.detector, ProfileDetector):
-            self.detector.name_variables(slot, station.variables, station.depth)
-        else:
-            compass = [name in station.directions for name in station.variables]
-            self.detector.steps.compass[slot, : len(compass)] = compass
 
     def _first_centres(self, slot: int) -> Array | None:
         model, variables = self.policy.detection.values, self.stations[slot].variables
@@ -133,9 +105,9 @@ class Bank(Columns):
         station = self.stations[slot]
         if station.maintenance and None in station.maintained():
             return "maintenance"
-        if station.incidents:
+        if station.told():
             return "silent" if self.pace.silent[slot] else "alerting"
-        return "normal" if self.detector.fitted[slot] else "warming"
+        return "normal" if self.scorer.fitted[slot] else "warming"
 
     def announce(
         self, slots: Iterable[int], outcome: Outcome, reclassed: Iterable[int] = (), now: int | None = None

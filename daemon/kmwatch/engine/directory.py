@@ -10,6 +10,7 @@ import numpy as np
 from kmcore.stream.columns import Array
 from kmwatch.config.rules import Rules
 from kmwatch.engine.bank import Bank
+from kmwatch.engine.checks import Checks
 from kmwatch.engine.station import Forgotten, Station
 from kmwatch.inputs import Series
 
@@ -39,6 +40,8 @@ class Route(NamedTuple):
     """For each of the station's columns, the series' column or −1, as 16-bit numbers."""
     unknown: tuple[int, ...]
     """The series' columns that the station does not have."""
+    relabels: bool = False
+    """The series has other units or directions than the station has."""
 
 
 class _Shape(NamedTuple):
@@ -53,8 +56,8 @@ def _longest_ring(readings: int) -> int | None:
 
 
 class Directory:
-    def __init__(self, rules: Rules, on_fit: Callable[[Callable[[], Any]], Any]) -> None:
-        self._rules, self._on_fit = rules, on_fit
+    def __init__(self, rules: Rules, checks: Checks, on_fit: Callable[[Callable[[], Any]], Any]) -> None:
+        self._rules, self._checks, self._on_fit = rules, checks, on_fit
         self.most_variables = rules.limits.variables
         self.homes: dict[str, Home] = {}
         self.banks: dict[_Shape, Bank] = {}
@@ -77,7 +80,12 @@ class Directory:
             return Route(None, 0, b"", ())
         station, places = home.station, {name: place for place, name in enumerate(series.variables)}
         columns = [places.pop(name, -1) for name in station.variables] or [-1]
-        route = self._routes[series] = Route(*home, np.array(columns, np.int16).tobytes(), tuple(places.values()))
+        route = self._routes[series] = Route(
+            *home,
+            np.array(columns, np.int16).tobytes(),
+            tuple(places.values()),
+            _labels(station, series) != (station.units, station.directions),
+        )
         home.bank.pace.by_exception[home.slot] |= bool(series.by_exception)
         routed = self._routed.setdefault(series.station, [])
         routed.append(series)
@@ -117,23 +125,24 @@ class Directory:
             self.remove(station.name)
         home = self.homes[station.name] = Home(bank, slot)
         bank.configure(slot)
-        bank.detector.resume(slot, retuned=station.tuning != bank.digest)
+        bank.scorer.resume(slot, retuned=station.tuning != bank.digest)
         station.tuning = bank.digest
         return home
 
     def _bank(self, shape: _Shape) -> Bank:
         if (bank := self.banks.get(shape)) is None:
             policy = self._rules.policies[shape.policy]
-            bank = self.banks[shape] = Bank(policy, self._rules.grading, shape.variables, profiles=shape.profiles)
-            bank.detector.on_fit, bank.longest_ring = self._on_fit, shape.longest_ring
+            bank = self.banks[shape] = Bank(
+                policy, self._rules.grading, shape.variables, self._checks, profiles=shape.profiles
+            )
+            bank.scorer.on_fit, bank.longest_ring = self._on_fit, shape.longest_ring
             self._shapes[bank] = shape, bank.full_size() + _OBJECT_BYTES
         return bank
 
     def remove(self, name: str) -> None:
         bank, slot = self.homes.pop(name)
         bank.release(slot)
-        for series in self._routed.pop(name, ()):
-            del self._routes[series]
+        self._unroute(name)
         shape, size = self._shapes[bank]
         self._promised -= size
         self._population[bank] -= 1
@@ -141,7 +150,11 @@ class Directory:
             del self._population[bank], self._shapes[bank]
             if self.banks.get(shape) is bank:
                 del self.banks[shape]
-            bank.detector.first_centres = None  # a cycle, which would keep the memory until the collector came by
+            bank.scorer.first_centres = None  # a cycle, which would keep the memory until the collector came by
+
+    def _unroute(self, name: str) -> None:
+        for series in self._routed.pop(name, ()):
+            del self._routes[series]
 
     def compact(self) -> None:
         """Move the stations out of any large bank that is mostly vacant, so that its memory is freed."""
@@ -171,6 +184,12 @@ class Directory:
                 station.directions += (name,) if name in series.directions else ()
         self.settle(station)
 
+    def relabel(self, series: Series) -> None:
+        home = self.homes[series.station]
+        home.station.units, home.station.directions = _labels(home.station, series)
+        home.bank.configure(home.slot)
+        self._unroute(series.station)
+
     def has_room(self, station: Station) -> bool:
         return len(station.variables) < self.most_variables
 
@@ -181,3 +200,13 @@ class Directory:
         for bank in self.banks.values():
             if len(slots := bank.occupied.nonzero()[0]):
                 yield bank, slots
+
+
+def _labels(station: Station, series: Series) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The station's units and directions, once the series has had its say. One that gives no unit leaves the old."""
+    units = dict(zip(series.variables, series.units, strict=False))
+    named = {*series.variables}
+    return (
+        tuple(units.get(name) or unit for name, unit in zip(station.variables, station.units, strict=True)),
+        tuple(name for name in station.variables if name in (series if name in named else station).directions),
+    )

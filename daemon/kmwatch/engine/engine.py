@@ -11,6 +11,7 @@ from kmcore.stream.columns import Array
 from kmwatch.config.rules import Rules
 from kmwatch.engine import maintenance, orders, overview, snapshots
 from kmwatch.engine.assembly import PROFILE_WAIT, Assembly
+from kmwatch.engine.checks import CHECKS, Checks
 from kmwatch.engine.directory import Directory
 from kmwatch.engine.judging import judge
 from kmwatch.engine.repeats import Block, Recall, Repeats
@@ -28,12 +29,14 @@ _SEALED = "repeats.sealed"
 class Engine:
     """The same inputs in the same order give the same verdicts, however they are batched. It is not thread-safe."""
 
-    def __init__(self, rules: Rules, recall: Recall = lambda station, least, greatest: ()) -> None:
+    def __init__(
+        self, rules: Rules, recall: Recall = lambda station, least, greatest: (), checks: Checks = CHECKS
+    ) -> None:
         """`recall` gives back the blocks of fingerprints that its caller has taken over."""
         self.rules = rules
         self.on_fit: Callable[[Callable[[], Any]], Any] = lambda fit: fit()
         """Is handed each refit to run, so that a caller with a clock can time it."""
-        self._directory = Directory(rules, lambda fit: self.on_fit(fit))
+        self._directory = Directory(rules, checks, lambda fit: self.on_fit(fit))
         self._assembly = Assembly(self._directory)
         self._repeats = Repeats(recall)
         self._maintained: set[str] = set()
@@ -107,7 +110,7 @@ class Engine:
                 outcome.duplicates += len(new) - int(new.sum())
                 rows, slot, values = rows[new], slot[new], values[new]
             if len(rows):
-                judge(bank, ids[rows], slot, batch.time[rows], values, batch.arrival, batch.listened, outcome)
+                judge(bank, ids[rows], slot, batch, rows, values, outcome)
 
     def _tick(self, tick: Tick, outcome: Outcome) -> None:
         homes = self._directory.homes
@@ -180,12 +183,12 @@ class Engine:
 
     @property
     def fits_waiting(self) -> int:
-        return sum(len(bank.detector.waiting) for bank in self._directory.banks.values())
+        return sum(len(bank.scorer.waiting) for bank in self._directory.banks.values())
 
     def next_to_fit(self) -> str | None:
         """The station that `fit_ahead` will review."""
         return next(
-            (bank.stations[slot].name for bank in self._directory.banks.values() for slot in bank.detector.waiting),
+            (bank.stations[slot].name for bank in self._directory.banks.values() for slot in bank.scorer.waiting),
             None,
         )
 
@@ -194,7 +197,7 @@ class Engine:
         if (name := self.next_to_fit()) is None:
             return False
         bank, slot = self._directory.homes[name]
-        bank.detector.review(slot)
+        bank.scorer.fit_ahead(slot)
         return True
 
     def __contains__(self, station: object) -> bool:
@@ -211,6 +214,12 @@ class Engine:
 
     def units(self, stations: Iterable[str]) -> list[tuple[str, ...]]:
         return [bank.stations[slot].units for bank, slot in map(self._directory.homes.__getitem__, stations)]
+
+    def refresh(self, name: str) -> None:
+        """Take account of incidents that were given to the station, or taken from it, from outside."""
+        bank, slot = self._directory.homes[name]
+        bank.troubled[slot] = bool(bank.stations[slot].incidents)
+        bank.announce([slot], Outcome())
 
     def dump(self, station: str) -> snapshots.Snapshot:
         home = self._directory.homes[station]

@@ -1,5 +1,7 @@
 """A bank's rows on their way to verdicts: time order, the detector, incidents, then flags and classes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kmcore.stream.columns import Array
@@ -7,27 +9,32 @@ from kmcore.stream.rows import Rows, write
 from kmwatch.classes.classify import classify
 from kmwatch.engine import maintenance
 from kmwatch.engine.bank import Bank
-from kmwatch.engine.incidents import Context, Decisions, Review
-from kmwatch.engine.profiles import ProfileDetector
-from kmwatch.engine.reasons import REASONS
-from kmwatch.engine.timeline import Timed
-from kmwatch.events import FAIL, MISSING, NOT_EVALUATED, SUSPECT, Outcome, Verdicts
+from kmwatch.engine.checks.check import Readings
+from kmwatch.engine.detector import Examination
+from kmwatch.engine.incidents import Review, review
+from kmwatch.engine.profiles import ProfileScorer
+from kmwatch.events import MISSING, NOT_EVALUATED, Outcome, Verdicts
+from kmwatch.inputs import Batch, Series
 
 
-def judge(
-    bank: Bank, ids: Array, slot: Array, time: Array, values: Array, arrival: int, listened: int, outcome: Outcome
-) -> None:
-    """Rows are sorted by slot, none is a repeat, and `ids` become their verdicts' `row`."""
-    rows = Rows(slot)
-    timed = bank.timeline.take(rows, time, values, arrival)
-    bank.pace.hear(rows, timed.time, timed.advances, listened)
+def judge(bank: Bank, ids: Array, slot: Array, batch: Batch, places: Array, values: Array, outcome: Outcome) -> None:
+    """These places of the batch are sorted by slot, none is a repeat, and `ids` become their verdicts' `row`."""
+    rows, time = Rows(slot), batch.time[places]
+    timed = bank.timeline.take(rows, time, values, batch.arrival)
+    bank.pace.hear(rows, timed.time, timed.advances, batch.listened)
 
-    # Stations whose state may have changed: those in warm-up, and those in which an incident opens or closes.
-    changed = set(rows.stations[bank.warming[rows.stations]].tolist())
-    maintained = _maintained(bank, rows, timed.time)
-    context = _context(bank, rows, timed, time, values, maintained)
-    verdicts = _verdicts(bank, ids, rows, timed, context, values, outcome, changed)
-    verdicts.maintained = maintained
+    verdicts = _blank_verdicts(bank, ids, rows, time, values, timed.late)
+    verdicts.maintained = maintained = _maintained(bank, rows, timed.time)
+    judged, bad_clock = values, timed.bad_clock
+    if maintained is not None:
+        judged, bad_clock = np.where(maintained, np.nan, values), bad_clock & ~maintained.all(axis=1)
+    excused = _excused(bank, rows, batch.series, batch.index[places], maintained)
+    readings = Readings(rows, timed.time, time, timed.latest, bad_clock, timed.adopted, values, judged, excused)
+    changed = _detect(bank, readings, verdicts, outcome).union(rows.stations[bank.warming[rows.stations]].tolist())
+
+    verdicts.flags[values != values] = MISSING
+    for column, latest in ((bank.flags, verdicts.flags), (bank.low, verdicts.low), (bank.high, verdicts.high)):
+        rows.keep(column, latest)
     write(bank.timeline.flags, slot, timed.numbers, verdicts.flags)
     bank.anomalies[rows.stations] += np.add.reduceat(verdicts.anomaly, rows.starts, dtype=np.int64)
     rows.keep(bank.score, verdicts.score)
@@ -46,83 +53,73 @@ def _maintained(bank: Bank, rows: Rows, time: Array) -> Array | None:
     return mask
 
 
-def _context(bank: Bank, rows: Rows, timed: Timed, claimed: Array, values: Array, maintained: Array | None) -> Context:
-    """Values under maintenance are neither judged nor learnt."""
-    bad_clock = timed.bad_clock
-    if maintained is not None:
-        values, bad_clock = np.where(maintained, np.nan, values), bad_clock & ~maintained.all(axis=1)
-    breached = None
-    if bank.policy.variables:
-        least, most = rows.of(bank.bounds).transpose(1, 0, 2)
-        breached = np.where(values < least, least, np.where(values > most, most, np.nan))
-    return Context(timed.time, claimed, timed.latest, values, timed.late, bad_clock, breached)
+def _excused(bank: Bank, rows: Rows, series: Sequence[Series], index: Array, maintained: Array | None) -> Array:
+    """Where no value is owed."""
+    excused = np.zeros((len(index), bank.width), np.bool_) if maintained is None else maintained.copy()
+    for row in bank.pace.by_exception[rows.slot].nonzero()[0].tolist():
+        unchanged = series[index.item(row)].by_exception
+        excused[row, : bank.variable_count] |= [name in unchanged for name in bank.variable_names[rows.slot[row]]]
+    return excused
 
 
-def _verdicts(
-    bank: Bank,
-    ids: Array,
-    rows: Rows,
-    timed: Timed,
-    context: Context,
-    values: Array,
-    outcome: Outcome,
-    changed: set[int],
-) -> Verdicts:
+def _blank_verdicts(bank: Bank, ids: Array, rows: Rows, time: Array, values: Array, late: Array) -> Verdicts:
     size = len(ids)
-    decisions = Decisions(np.empty(size, object), np.zeros(size, np.bool_), np.full(size, -1), np.empty(size, object))
-    score, expected = np.empty(size, np.float32), np.full(size, np.nan)
-    low, high, flags = np.empty(values.shape), np.empty(values.shape), np.empty(values.shape, np.uint8)
-    # Profiles are told apart by their times, and under a bad clock several may be judged at the same one.
-    time = context.claimed if isinstance(bank.detector, ProfileDetector) else timed.time
-    for evidence in bank.detector.judge(rows, time, context.values):
-        review = Review(evidence, context, decisions, bank.tuning.patience, outcome.alerts)
-        for slot in review.run(bank.stations, bank.troubled):
-            bank.troubled[slot] = bool(bank.stations[slot].incidents)
-            changed.add(slot)
-
-        places = evidence.places
-        marks = np.uint8(NOT_EVALUATED) - evidence.evaluated  # 1, good, where it was evaluated
-        marks[evidence.distrusted] = SUSPECT
-        if len(row := ((evidence.score >= bank.tuning.sigmas) | decisions.alert[places]).nonzero()[0]):
-            place = places[row]
-            mild = ~decisions.alert[place]
-            decisions.variable[place[mild]], decisions.reason[place[mild]] = evidence.culprit[row[mild]], "distance"
-            blamed = decisions.variable[place]
-            expected[place] = np.where(blamed < 0, np.nan, evidence.expected[row, blamed])
-            marks[row[mild], blamed[mild]] = SUSPECT
-            marks[evidence.findings > 0] = FAIL
-        score[places], low[places], high[places], flags[places] = evidence.score, evidence.low, evidence.high, marks
-
-    flags[context.values != context.values] = NOT_EVALUATED
-    if context.breached is not None:
-        flags[context.breached == context.breached] = FAIL
-    flags[values != values] = MISSING
-    variables, variable = bank.variable_names[rows.slot], np.empty(size, object)
-    blamed = (decisions.variable >= 0).nonzero()[0]
-    variable[blamed] = [
-        names[n] for names, n in zip(variables[blamed], decisions.variable[blamed].tolist(), strict=True)
-    ]
-    kind = np.empty(size, object)
-    kind[decisions.alert] = [REASONS[reason].kind for reason in decisions.reason[decisions.alert]]
     return Verdicts(
         row=ids,
         station=bank.names[rows.slot],
-        variables=variables,
-        time=context.claimed,
+        variables=bank.variable_names[rows.slot],
+        time=time,
         values=values,
-        flags=flags,
-        low=low,
-        high=high,
-        score=score,
-        anomaly=decisions.alert | (score >= bank.tuning.sigmas),
-        alert=decisions.alert,
-        late=timed.late,
-        incident=decisions.incident,
-        kind=kind,
-        variable=variable,
-        reason=decisions.reason,
-        expected=expected,
+        flags=np.empty(values.shape, np.uint8),
+        low=np.empty(values.shape),
+        high=np.empty(values.shape),
+        score=np.empty(size, np.float32),
+        anomaly=np.zeros(size, np.bool_),
+        alert=np.zeros(size, np.bool_),
+        late=late,
+        incident=np.empty(size, object),
+        kind=np.empty(size, object),
+        variable=np.empty(size, object),
+        reason=np.empty(size, object),
+        expected=np.full(size, np.nan),
     )
+
+
+def _detect(bank: Bank, readings: Readings, verdicts: Verdicts, outcome: Outcome) -> set[int]:
+    """Fill in the verdicts, and give the slots in which an incident may have opened or closed."""
+    # Profiles are told apart by their times, and under a bad clock several may be judged at the same one.
+    time, visited = readings.claimed if isinstance(bank.scorer, ProfileScorer) else readings.time, set()
+    for places, rows in bank.scorer.parts(readings.rows, time):
+        examination = bank.detector.examine(readings.part(places, rows), time[places])
+        result = review(bank.detector, examination, bank.stations, bank.troubled)
+        bank.scorer.learn(examination.signals, result.learnable)
+        _fill(bank, verdicts, places, examination, result)
+        outcome.alerts += result.alerts
+        for slot in result.visited:
+            bank.troubled[slot] = bool(bank.stations[slot].incidents)
+        visited.update(result.visited)
+    return visited
+
+
+def _fill(bank: Bank, verdicts: Verdicts, places: Array, examination: Examination, result: Review) -> None:
+    signals, judged = examination.signals, examination.readings.values
+    margin = signals.unit * bank.scorer.margin
+    verdicts.score[places], verdicts.incident[places] = signals.score, result.incident
+    verdicts.low[places], verdicts.high[places] = signals.middle - margin, signals.middle + margin
+    good = signals.evaluated & (judged == judged)
+    verdicts.flags[places] = np.maximum(np.uint8(NOT_EVALUATED) - good, result.flags)
+
+    row = (signals.score >= bank.policy.detection.sigmas).nonzero()[0]
+    place, culprit = places[row], signals.culprit[row]
+    verdicts.anomaly[place], verdicts.reason[place] = True, "distance"
+    verdicts.expected[place] = signals.expected[row, culprit]
+    verdicts.variable[place] = [names[n] for names, n in zip(verdicts.variables[place], culprit.tolist(), strict=True)]
+    for at, decision in result.decisions.items():
+        own = places.item(at)
+        verdicts.anomaly[own], verdicts.reason[own], verdicts.expected[own] = True, decision.reason, decision.expected
+        verdicts.variable[own] = None if decision.variable < 0 else verdicts.variables[own][decision.variable]
+        if decision.incident:
+            verdicts.alert[own], verdicts.kind[own] = True, decision.kind
 
 
 def _classify(bank: Bank, rows: Rows, verdicts: Verdicts, values: Array) -> set[int]:

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from kmwatch.engine import alerts, ids, maintenance, silence
+from kmcore.stream.signals import ORDINARY
+from kmwatch.engine import alerts, ids, maintenance, silence, watching
+from kmwatch.engine.checks.check import WHOLE_STATION
 from kmwatch.engine.directory import Home
 from kmwatch.engine.incidents import dismiss
-from kmwatch.engine.station import Incident, Watch
+from kmwatch.engine.station import Incident, Symptom, Watch
+from kmwatch.engine.verdicts import teach
 from kmwatch.events import Outcome
 from kmwatch.inputs import Command
-from kmwatch.times import spoken
+from kmwatch.times import minute
 
 
 def obey(home: Home, command: Command, outcome: Outcome) -> None:
@@ -27,11 +30,24 @@ def obey(home: Home, command: Command, outcome: Outcome) -> None:
     elif command.action == "cancel":
         maintenance.cancel(station, command)
     elif command.action == "rebaseline":
-        outcome.alerts += dismiss(station, variable, "rebaselined", time)
-        bank.detector.rebaseline(slot, np.array(station.columns(variable), np.intp))
-        if variable is None and bank.timeline.adopt(slot):
-            station.settling.clear()  # its deadlines are by the old clock
+        _rebaseline(home, variable, time, outcome)
+    elif command.action in ("real", "false", "unlearn"):
+        teach(station, command)
+        bank.configure(slot)
     advance_maintenance(home, command.now, outcome)
+
+
+def _rebaseline(home: Home, variable: str | None, time: int, outcome: Outcome) -> None:
+    (bank, slot), station = home, home.station
+    if variable is None:
+        bank.timeline.adopt(slot)
+    columns, values = station.columns(variable), bank.timeline.last_values[slot]
+    low, high, now = bank.low[slot], bank.high[slot], bank.timeline.latest.item(slot)
+    for watch in (watch for incident in station.incidents for watch in incident.watches if watch.variable in columns):
+        at = watch.variable
+        watching.accept(station, watch, values[at], (low[at] + high[at]) / 2, (high[at] - low[at]) / 2 / ORDINARY, now)
+    outcome.alerts += dismiss(station, variable, "rebaselined", time)
+    bank.detector.rebaseline(slot, np.array(columns, np.intp))
 
 
 def _by_its_clock(home: Home, now: int) -> int:
@@ -44,7 +60,7 @@ def advance_maintenance(home: Home, now: int, outcome: Outcome) -> None:
     for place, period in enumerate(station.maintenance):
         if not period.ended and now >= period.until:
             station.maintenance[place] = period._replace(begun=True, ended=True)
-            bank.detector.interrupt(slot, np.array(station.columns(period.variable), np.intp))
+            bank.scorer.interrupt(slot, np.array(station.columns(period.variable), np.intp))
             if period.variable is None:
                 bank.pace.heard[slot] = np.nan
         elif not period.begun and now >= period.start:
@@ -58,10 +74,12 @@ def advance_maintenance(home: Home, now: int, outcome: Outcome) -> None:
 
 def report_silence(home: Home, now: int, listened: int, outcome: Outcome) -> None:
     (bank, slot), station = home, home.station
-    wait = int(listened - bank.pace.heard[slot])
+    check, heard = bank.detector.checks["silence"], now - int(listened - bank.pace.heard[slot])
     key = ids.of_silence(station, bank.timeline.last_time(slot), now)
-    alert = alerts.opening(station, "silence", now, detail=spoken(wait) + silence.explain(station.lapse), id=key)
-    station.incidents.append(Incident(alert, now, [Watch("silence", None, now)]))
+    detail = minute(min(heard, bank.timeline.arrival.item(slot))) + silence.explain(station.lapse)
+    alert = alerts.opening(station, check, now, detail=detail, id=key)
+    watch = Watch(WHOLE_STATION, check.name, now, now, {check.name: Symptom(check.kind, None, {})})
+    station.incidents.append(Incident(alert, now, check.name, 0, [watch]))
     bank.pace.silent[slot] = bank.troubled[slot] = True
     outcome.alerts.append(alert)
     bank.announce([slot], outcome, now=now)

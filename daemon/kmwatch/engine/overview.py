@@ -6,20 +6,22 @@ import numpy as np
 
 from kmcore.stream.columns import Array
 from kmcore.stream.statistics import or_else
+from kmwatch.engine import alerts
 from kmwatch.engine.bank import Bank
 from kmwatch.engine.timeline import note_on
+from kmwatch.engine.verdicts import lessons
 from kmwatch.views import Detail, Summary
 
 
 def latest_values(bank: Bank, slots: Array) -> Array:
-    return or_else(bank.timeline.last_values[slots], bank.detector.current(slots))
+    return or_else(bank.timeline.last_values[slots], bank.scorer.current(slots))
 
 
 def summarise(bank: Bank, slots: Array) -> Iterator[Summary]:
     """Copies what it needs now, and builds the summaries as they are asked for."""
     timeline = bank.timeline
     slots = slots[(timeline.count[slots] > 0) | bank.troubled[slots]]
-    weights = bank.detector.weights[slots]
+    weights = bank.scorer.values.weights[slots]
     columns = (
         timeline.count[slots],
         bank.anomalies[slots],
@@ -27,9 +29,12 @@ def summarise(bank: Bank, slots: Array) -> Iterator[Summary]:
         timeline.newest_times(slots),
         timeline.arrival[slots],
         timeline.gap[slots],
-        bank.detector.fitted_time[slots],
+        bank.scorer.fitted_time[slots],
         np.where(bank.pace.silent[slots, None], np.nan, latest_values(bank, slots)),
         np.where(weights > 0, weights, np.nan) / np.maximum(weights.sum(axis=1, keepdims=True), 1e-9),
+        bank.flags[slots],
+        bank.low[slots],
+        bank.high[slots],
     )
     stations = [
         (
@@ -37,7 +42,8 @@ def summarise(bank: Bank, slots: Array) -> Iterator[Summary]:
             s.state or "warming",
             s.variables,
             s.units,
-            s.incidents[:],
+            tuple(map(alerts.so_far, s.told())) if s.incidents else (),
+            tuple(lessons(s)) if s.verdicts else (),
             s.maintained() if s.maintenance else {},
             s.cluster,
             s.grade,
@@ -47,8 +53,10 @@ def summarise(bank: Bank, slots: Array) -> Iterator[Summary]:
 
     def build() -> Iterator[Summary]:
         for station, *numbers in zip(stations, *(column.tolist() for column in columns), strict=True):
-            name, state, variables, units, incidents, maintenance, cluster, grade = station
-            readings, anomalies, score, last_time, last_arrival, gap, fitted_at, values, shares = numbers
+            name, state, variables, units, incidents, taught, maintenance, cluster, grade = station
+            readings, anomalies, score, last_time, last_arrival, gap, fitted_at, values, shares, flags, low, high = (
+                numbers
+            )
             yield Summary(
                 station=name,
                 state=state,
@@ -62,10 +70,14 @@ def summarise(bank: Bank, slots: Array) -> Iterator[Summary]:
                 units=units,
                 values=values[: len(variables)],
                 weights=shares[: len(variables)],
-                incidents=tuple(incident.opening for incident in incidents),
+                incidents=incidents,
                 maintenance=maintenance,
                 cluster=cluster,
                 grade=grade,
+                lessons=taught,
+                flags=flags[: len(variables)],
+                low=low[: len(variables)],
+                high=high[: len(variables)],
                 note=note_on(gap),
             )
 
@@ -78,8 +90,8 @@ def describe(bank: Bank, slot: int) -> Detail | None:
     if (summary := next(summarise(bank, np.array([slot])), None)) is None:
         return None
     time, values, flags = timeline.recent(slot)
-    portrait = bank.detector.portray(slot, values)
-    low, high = (np.broadcast_to(edge, values.shape)[:, :width].copy() for edge in (portrait.low, portrait.high))
+    normal = bank.scorer.normal(slot, values)
+    low, high = (np.broadcast_to(edge, values.shape)[:, :width].copy() for edge in (normal.low, normal.high))
     return Detail(
         summary,
         time,
@@ -87,7 +99,7 @@ def describe(bank: Bank, slot: int) -> Detail | None:
         flags[:, :width],
         low,
         high,
-        portrait.centres[:, :width],
-        portrait.shares.astype(np.float64),
+        normal.centres[:, :width],
+        normal.shares.astype(np.float64),
         bank.stations[slot].depth,
     )

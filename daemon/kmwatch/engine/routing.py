@@ -29,12 +29,13 @@ def route(directory: Directory, batch: Batch, outcome: Outcome) -> Iterator[Rout
     rows = np.arange(len(batch))
     while len(rows):
         routes, later = directory.routes(batch.series), rows[:0]
-        if any(route.unknown or route.bank is None for route in routes):
+        if any(route.unknown or route.relabels or route.bank is None for route in routes):
             rows, later = _make_room(directory, batch, rows, routes, outcome)
+            rows, later = _relabel(directory, batch, rows, later)
             routes = directory.routes(batch.series)
-        banks, slots, columns, _ = zip(*routes, strict=True)
+        banks, slots, columns, *_ = zip(*routes, strict=True)
         if any(bank and bank.longest_ring for bank in set(banks)) and _grow(directory, routes, batch.index[rows]):
-            banks, slots, columns, _ = zip(*directory.routes(batch.series), strict=True)
+            banks, slots, columns, *_ = zip(*directory.routes(batch.series), strict=True)
         index, slot_of = batch.index[rows], np.array(slots)
         for bank in (kinds := dict.fromkeys(banks)):
             if bank is None:
@@ -58,7 +59,7 @@ def route(directory: Directory, batch: Batch, outcome: Outcome) -> Iterator[Rout
 def _grow(directory: Directory, routes: Sequence[Route], index: Array) -> bool:
     """Move the young stations whose rings these rows would overfill, and say whether there were any."""
     coming: defaultdict[Bank, Counter[int]] = defaultdict(Counter)
-    for (bank, slot, _, _), rows in zip(routes, np.bincount(index).tolist(), strict=False):
+    for (bank, slot, *_), rows in zip(routes, np.bincount(index).tolist(), strict=False):
         if bank and bank.longest_ring:
             coming[bank][slot] += rows
     moved = False
@@ -69,6 +70,26 @@ def _grow(directory: Directory, routes: Sequence[Route], index: Array) -> bool:
             directory.grow(bank, slots[grown], readings[grown])
             moved = True
     return moved
+
+
+def _relabel(directory: Directory, batch: Batch, rows: Array, later: Array) -> tuple[Array, Array]:
+    """New units and directions hold from the first row that has them, so the rows from there on may have to wait."""
+    routes = directory.routes(batch.series)
+    if not (
+        relabelled := {series.station for series, route in zip(batch.series, routes, strict=True) if route.relabels}
+    ):
+        return rows, later
+    begun, stopped, waits = set(), set(), np.zeros(len(rows), np.bool_)
+    for place, index in enumerate(batch.index[rows].tolist()):
+        if (name := (series := batch.series[index]).station) in relabelled:
+            if name not in stopped and directory.routes([series])[0].relabels:
+                if name in begun:
+                    stopped.add(name)
+                else:
+                    directory.relabel(series)
+            begun.add(name)
+            waits[place] = name in stopped
+    return rows[~waits], np.sort(np.r_[later, rows[waits]])
 
 
 def _make_room(

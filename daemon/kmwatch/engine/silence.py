@@ -60,6 +60,7 @@ class Pace(Columns):
         self.silence = silence
         self._minimum = micros(silence.minimum)
         self.declare(
+            "pace",
             count=Column(0, (), np.int64),
             heard=Column(np.nan),
             waits=Column(0, (), np.int64),

@@ -3,39 +3,102 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kmwatch.events import Alert, State
+from kmcore.stream.signals import ORDINARY
+from kmwatch.events import Alert, Kind, Resolution, State
 from kmwatch.inputs import Lapse, Series
 
 
 @dataclass(slots=True)
-class Watch:
-    """One thing that is wrong. An incident lasts until all its watches have ended."""
+class Symptom:
+    """What one check has found in one variable."""
 
-    reason: str
-    variable: int | None
-    since: int
-    low: float | None = None
-    high: float | None = None
-    """The range to which the value must come back."""
-    origin: float | None = None
-    tolerance: float = 0.0
-    """After a jump, the value must also have come this near to where it was."""
-    yesterday: float | None = None
-    """What it read a day before the jump, so that the daily cycle is not taken for its return."""
-    last: float | None = None
-    times: int = 0
-    latest: int = 0
-    """How many distinct times it has lasted, and the last of them."""
+    kind: Kind
+    expected: float | None
+    notes: dict[str, float]
+    strength: float = 0.0
+    """The greatest so far."""
     calm: int = 0
+    """Good readings in a row."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
+class Watch:
+    """One variable that is wrong, or was lately. Times are by the station's clock, and sizes in its range's units."""
+
+    variable: int
+    key: str
+    """Of its `Recurrence`."""
+    since: int
+    last_wrong: int
+    symptoms: dict[str, Symptom] = field(default_factory=dict)
+    """By the check's name."""
+    returns: int = 0
+    hold: int = 0
+    """How often this trouble has come back, and how long a lull must then last for it to be over."""
+    modest_since: int = 0
+    times: int = 0
+    time: int = 0
+    """Since when it has not been gross, how many distinct times that is, and the last of them."""
+    readings: int = 0
+    departure: float = 0.0
+    rising: list[float] = field(default_factory=lambda: [0.0, 0.0])
+    settling: list[float] = field(default_factory=lambda: [0.0, 0.0])
+    worst: list[float] = field(default_factory=lambda: [0.0, 0.0])
+    """The farthest lasting departure below and above: so far, lately, and that which is old news."""
+
+
+class Worst(NamedTuple):
+    value: float
+    time: int
+
+
+@dataclass(slots=True, eq=False)
 class Incident:
     opening: Alert
     since: int
-    watches: list[Watch]
+    check: str
+    gravity: int
+    watches: list[Watch] = field(default_factory=list)
+    quiet: bool = False
+    """Its variable pages nobody, so it only keeps the flags."""
     readings: int = 0
-    rebaselined: bool = False
+    worst: Worst | None = None
+    others: dict[str, float] = field(default_factory=dict)
+    """The farthest departure of each variable but the one that it names."""
+    ending: Resolution = "recovered"
+
+
+class Recurrence(NamedTuple):
+    ended: int
+    returns: int
+    hold: int
+
+
+@dataclass(slots=True)
+class Accepted:
+    """Trouble that was taken as normal. It goes on looking odd until the baseline has learnt it."""
+
+    since: int
+    seen: int
+    level: float | None
+    middle: float | None
+    unit: float | None
+    """The range before."""
+    jump: float | None
+    """How far it jumped, if it did."""
+    strengths: dict[str, float]
+    returned: int | None = None
+
+    def holds(self, value: float) -> bool:
+        """Whether the value was in range before."""
+        return self.middle is not None and self.unit is not None and abs(value - self.middle) <= ORDINARY * self.unit
+
+
+class Verdict(NamedTuple):
+    incident: str
+    variable: str
+    kind: Kind
+    real: bool
 
 
 class Maintenance(NamedTuple):
@@ -84,8 +147,9 @@ class Station:
     forgotten: Forgotten | None = None
     """Of the last station that had this name."""
     lapse: Lapse | None = None
-    settling: dict[int, tuple[int, float]] = field(default_factory=dict)
-    """For each rebaselined variable: until when its new level is no news, and that level."""
+    recurrences: dict[str, Recurrence] = field(default_factory=dict)
+    accepted: dict[int, Accepted] = field(default_factory=dict)
+    verdicts: list[Verdict] = field(default_factory=list)
     maintenance: list[Maintenance] = field(default_factory=list)
     parts: tuple[str, ...] = ()
     """Every variable that has come as part of a reading."""
@@ -95,6 +159,9 @@ class Station:
     def maintained(self) -> dict[str | None, int]:
         by_end = sorted(self.maintenance, key=lambda period: period.until)
         return {period.variable: period.until for period in by_end if period.running}
+
+    def told(self) -> list[Incident]:
+        return [incident for incident in self.incidents if not incident.quiet]
 
     def columns(self, variable: str | None) -> list[int]:
         """One variable's column, or all of them."""

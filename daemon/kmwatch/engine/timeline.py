@@ -71,6 +71,7 @@ class Timeline(Columns):
     def __init__(self, width: int) -> None:
         whole = Column(0, (), np.int64)
         self.declare(
+            "timeline",
             **dict.fromkeys(("count", "delay", "arrival", "gap", "next_gap", "next_gap_seen", "unsealed"), whole),
             **dict.fromkeys(("run", "run_rows", "run_start", "run_end", "run_arrival"), whole),
             doubted=Column(False, (), np.bool_),

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from kmcore.stream.columns import Array
 from kmwatch.engine import Engine
 from kmwatch.engine.clocks import BEHIND
 from kmwatch.events import Outcome
 from kmwatch.inputs import Batch
+from kmwatch.replay.labels import KNOWN_AFTER, Reviewer
 
 ROWS_AT_ONCE = 8192
 
@@ -36,17 +38,24 @@ def end_of(batches: Sequence[Batch], now: int) -> int:
     return int(ahead[np.argmax(np.append(np.diff(ahead) > BEHIND, True))])
 
 
-def play(engine: Engine, history: Batch) -> Iterator[Outcome]:
-    """Rows go in by time. Each verdict's `row` is its place in the history."""
-    order = history.time.argsort(kind="stable")
+def play(engine: Engine, history: Batch, labels: Array | None = None) -> Iterator[Outcome]:
+    """Rows go in by time. Each verdict's `row` is its place in the history. `labels` is true for each bad row."""
+    order, first = history.time.argsort(kind="stable"), engine.rows_given
+    times, reviewer = history.time[order], None if labels is None else Reviewer(history, labels)
 
-    def outcomes() -> Iterator[Outcome]:
-        for start in range(0, len(order), ROWS_AT_ONCE):
-            yield engine.apply(history.take(order[start : start + ROWS_AT_ONCE]))
-        yield engine.finish(history.arrival)
-
-    first = engine.rows_given
-    for outcome in outcomes():
+    def placed(outcome: Outcome) -> Outcome:
         for verdicts in outcome.verdicts:
             verdicts.row = np.where(verdicts.row < first, -1, order[np.maximum(verdicts.row - first, 0)])
-        yield outcome
+        if reviewer:
+            reviewer.see(outcome)
+        return outcome
+
+    start = 0
+    while start < len(order):
+        stop = start + ROWS_AT_ONCE
+        if reviewer:
+            yield from map(engine.apply, reviewer.verdicts(times.item(start)))
+            stop = min(stop, int(times.searchsorted(times[start] + KNOWN_AFTER)))
+        yield placed(engine.apply(history.take(order[start:stop])))
+        start = stop
+    yield placed(engine.finish(history.arrival))

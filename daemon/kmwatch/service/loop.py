@@ -13,7 +13,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from time import monotonic, time_ns
 
-from kmcore.stream.tuning import LAG
+from kmcore.stream.tuning import PERIOD
 from kmwatch.config import Settings
 from kmwatch.config.rules import Rules
 from kmwatch.errors import UserError
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 _CHORE_SECONDS = 0.5
 _STATIONS_A_TICK = 2000
-_REVIEWS_A_READING = 1.25 / LAG
+_REVIEWS_A_READING = 1.25 / PERIOD
 """Each station's review must be done by its next checkpoint, or it holds up the batch that reaches that."""
 _BEHIND_SECONDS = 10
 _FAREWELL_SECONDS = 2

@@ -2,11 +2,13 @@
 
 import sqlite3
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from zlib import crc32
 
 import orjson
 
+from kmwatch.config.rules import Rules
 from kmwatch.engine import format_1
 from kmwatch.engine.snapshots import Snapshot
 from kmwatch.redaction import redact
@@ -14,8 +16,8 @@ from kmwatch.times import parse_iso
 
 OPEN_IN_FORMAT_1 = "open in format 1"
 """The note that lists the incidents which Alertmanager may know by labels without `kind`."""
-NEVER_ARCHIVED = "never archived"
-"""Set in `meta` until the readings that the stations remember have been put in the archive."""
+JUST_UPGRADED = "just upgraded"
+"""Set in `meta` until the stations of format 1 have their announced incidents, and their readings in the archive."""
 NEW_IN_FORMAT_2 = (
     "ALTER TABLE incidents ADD COLUMN started INTEGER",
     "ALTER TABLE incidents ADD COLUMN ended INTEGER",
@@ -35,12 +37,13 @@ def _from_format_1(connection: sqlite3.Connection) -> None:
     for statement in NEW_IN_FORMAT_2:
         connection.execute(statement)
     _rewrite_incidents(connection, format_1.alert)
-    _rewrite_snapshots(connection, format_1.snapshot)
+    for (rules,) in connection.execute("SELECT value FROM meta WHERE key = 'rules'").fetchall():
+        _rewrite_snapshots(connection, partial(format_1.snapshot, rules=Rules.model_validate_json(rules)))
     _split_parcels(connection)
     _redact_rejected(connection)
     ids = " ".join(incident for (incident,) in connection.execute("SELECT id FROM incidents WHERE open"))
     connection.execute("INSERT INTO meta VALUES (?, ?)", (f"note:{OPEN_IN_FORMAT_1}", ids))
-    connection.execute("INSERT INTO meta VALUES (?, 1)", (NEVER_ARCHIVED,))
+    connection.execute("INSERT INTO meta VALUES (?, 1)", (JUST_UPGRADED,))
 
 
 def _split_parcels(connection: sqlite3.Connection) -> None:

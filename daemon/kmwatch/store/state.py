@@ -15,7 +15,7 @@ import numpy as np
 from kmwatch import memory
 from kmwatch.config.rules import Rules
 from kmwatch.config.service import State
-from kmwatch.engine import Engine
+from kmwatch.engine import Engine, format_1
 from kmwatch.errors import writing
 from kmwatch.events import Alert, Outcome, Verdicts
 from kmwatch.inputs import Batch, Command, Input, Tick
@@ -25,7 +25,7 @@ from kmwatch.store.database import Database
 from kmwatch.store.fingerprints import Fingerprints
 from kmwatch.store.guard import Guard, SetAside
 from kmwatch.store.history import Incidents, Rejections
-from kmwatch.store.migrations import NEVER_ARCHIVED
+from kmwatch.store.migrations import JUST_UPGRADED
 from kmwatch.store.outbox import Outbox
 from kmwatch.store.parcels import values_a_file
 from kmwatch.store.recent import as_verdicts
@@ -70,19 +70,25 @@ class Store:
                 database.commit()
             with writing(database.archive):
                 self.archivist = Archivist(database)
-            if database.meta(NEVER_ARCHIVED):
-                self._begin_archive()
+            if database.meta(JUST_UPGRADED):
+                self._finish_upgrade()
             self.switch(rules)
         except BaseException:
             database.close()
             raise
 
-    def _begin_archive(self) -> None:
+    def _finish_upgrade(self) -> None:
+        for name in self.engine.stations():
+            history = self.incidents.latest(name)
+            announced = [alert for alert in reversed(history) if alert["status"] == "firing"]
+            format_1.take_up(self.engine.station(name), announced, {alert["id"] for alert in history})
+            self.engine.refresh(name)
+            self.mark(name)
         with self.importing() as keep:
             for detail in filter(None, map(self.engine.detail, self.engine.stations())):
                 unknown = np.full(detail.values.shape, np.nan)
                 keep([replace(as_verdicts(detail), low=unknown, high=unknown)])
-            self._database.stage_meta(NEVER_ARCHIVED, False)
+            self._database.stage_meta(JUST_UPGRADED, False)
 
     def switch(self, rules: Rules) -> None:
         """Go on under other rules, keeping what has been learnt."""

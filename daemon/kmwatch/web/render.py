@@ -16,6 +16,7 @@ _OUTCOMES = {
     "rebaselined": "Taken as normal",
     "maintenance": "Closed for maintenance",
     "forgotten": "Station forgotten",
+    "lost": "Probe fell silent",
 }
 _DEEDS = {
     "ack": "Acknowledged",

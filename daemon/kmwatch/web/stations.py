@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kmwatch.config.rules import Bounds, Rules
+from kmwatch.config.rules import Rules, Variable
 from kmwatch.events import Alert
 from kmwatch.times import DAY, HOUR
 from kmwatch.views import Daemon, Detail, Readings
@@ -35,7 +35,7 @@ class StationRecord:
     source: Readings
     detail: Detail | None
     """None for a station that has been forgotten."""
-    bounds: dict[str, Bounds]
+    bounds: dict[str, Variable]
     span: Period | None
     """From its first reading in the archive to its last."""
 
@@ -61,7 +61,7 @@ class StationRecord:
 
     def limits(self, variable: str) -> dict[str, float]:
         """By the side on which a value breaks them."""
-        bounds = self.bounds.get(variable.casefold(), Bounds())
+        bounds = self.bounds.get(variable.casefold(), Variable())
         return {side: limit for side, limit in (("below", bounds.min), ("above", bounds.max)) if limit is not None}
 
     def empty_tracks(self, shown: Period, only: Container[str] | None, slices: int) -> Tracks:

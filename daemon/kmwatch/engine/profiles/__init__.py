@@ -1,5 +1,5 @@
-"""Profiles: readings that share a time and differ in depth."""
+"""The signals of profiles: readings that share a time and differ in depth."""
 
-from kmwatch.engine.profiles.detector import ProfileDetector
+from kmwatch.engine.profiles.scorer import ProfileScorer, ProfileSignals
 
-__all__ = ["ProfileDetector"]
+__all__ = ["ProfileScorer", "ProfileSignals"]

@@ -42,6 +42,7 @@ class Memory(Columns):
 
     def __init__(self, width: int) -> None:
         self.declare(
+            "profiles",
             count=Column(0, (), np.int64),
             resolution=Column(np.nan, (width,)),
             values=Column(np.nan, (PROFILES, NODES, width), counter="count"),

@@ -32,6 +32,12 @@ class Profile(NamedTuple):
             bends[1:-1] = middle - above - share[:, None] * (below - above)
         return cls(levels, depth, values, np.where(values == values, beyond, np.nan), bends)
 
+    @property
+    def smooth(self) -> Array:
+        """The values, with each spike cut back to its neighbours."""
+        smooth: Array = self.values - self.beyond
+        return smooth
+
     def roughness(self) -> Array:
         """Twice the median bend of the levels round about each."""
         reach, size = max(_NEARBY), len(self.bends)

@@ -1,50 +1,64 @@
-"""What the engine asks of any detector that keeps its stations in slots."""
+"""What is asked of anything that turns rows from many stations into signals, and learns from them."""
 
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from kmcore.stream.columns import Array, Columns
-from kmcore.stream.evidence import Evidence, Portrait
+from kmcore.stream.models import Models
 from kmcore.stream.rows import Rows
+from kmcore.stream.signals import ORDINARY, Signals
 from kmcore.stream.tuning import Tuning
 
-LARGEST_VALUE = 1e30
-"""Values are clipped to this, so that their squares and differences stay finite."""
+S = TypeVar("S", bound=Signals)
 
 
-class Judge(Columns, ABC):
+class Normal(NamedTuple):
+    """What a station takes for normal, in the sensors' units."""
+
+    low: Array
+    high: Array
+    centres: Array
+    shares: Array
+    """Of the window, for each centre of the model on values."""
+
+
+class Scorer(Columns, ABC, Generic[S]):
+    """For each of the `parts` of a batch in turn, call `score` and then `learn`."""
+
     fitted: Array
     """The count of readings when the models in force were fitted; 0 during warm-up."""
     fitted_time: Array
+    values: Models
+    margin = ORDINARY
+    """A value is expected within this many units of the middle."""
 
     def __init__(self, width: int, tuning: Tuning) -> None:
         self.width, self.tuning = width, tuning
         self.waiting: dict[int, None] = {}
-        """The slots with work that may be done ahead, oldest first."""
+        """The slots with a fit that may be done ahead, oldest first."""
         self.on_fit: Callable[[Callable[[], Any]], Any] = operator.call
         self.first_centres: Callable[[int], Array | None] | None = None
         """For a slot, where the values' centres start, in the sensors' units."""
 
     @abstractmethod
-    def judge(self, rows: Rows, time: Array, values: Array) -> Iterator[Evidence]:
-        """Each station's rows are in the order in which they came.
+    def parts(self, rows: Rows, time: Array) -> Iterator[tuple[Array, Rows]]:
+        """The places of some rows that fall under the same parameters, and those rows."""
 
-        They are judged in parts, each of which is learnt when the caller asks for the next.
-        """
-
-    @property
     @abstractmethod
-    def weights(self) -> Array:
-        """Those of the model on values, for each slot and variable."""
+    def score(self, rows: Rows, time: Array, values: Array) -> S: ...
+
+    @abstractmethod
+    def learn(self, signals: S, learnable: Array) -> None:
+        """`learnable` is false for each value that must not shape what is normal."""
 
     @abstractmethod
     def current(self, slots: Array) -> Array:
         """Each variable's latest value, where that still stands."""
 
     @abstractmethod
-    def portray(self, slot: int, values: Array) -> Portrait:
+    def normal(self, slot: int, values: Array) -> Normal:
         """With the expected range for each of these rows."""
 
     @abstractmethod
@@ -55,8 +69,7 @@ class Judge(Columns, ABC):
     def rebaseline(self, slot: int, variables: Array) -> None:
         """Forget these variables' levels."""
 
-    def review(self, slot: int) -> None:
-        """Do a waiting slot's work."""
+    def fit_ahead(self, slot: int) -> None:
         del self.waiting[slot]
 
     def release(self, slot: int) -> None:

@@ -1,0 +1,21 @@
+"""A smaller spike, in a variable that has been smooth all week."""
+
+from dataclasses import dataclass
+
+from kmcore.stream.columns import Array
+from kmcore.stream.moves import Moves
+from kmwatch.engine.checks.spike import Spike
+
+
+@dataclass(eq=False)
+class Blip(Spike):
+    """Only the last week counts, so that a probe which was fouled is watched closely again soon after it is cleaned.
+
+    >>> alerts_on(a=wave(600) + 0.9 * (np.arange(600) == 598))
+    ['a spiked to 11.89, between readings of about 10.99']
+    """
+
+    name = "blip"
+
+    def yardsticks(self, moves: Moves) -> dict[str, Array]:
+        return {"lately": moves.usual(moves.baseline.lately), "today": moves.today}

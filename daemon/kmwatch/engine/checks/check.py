@@ -1,0 +1,227 @@
+"""What a check is. Each has a file of its own, and a line in `CHECKS`.
+
+A check reads the signals of some rows, and finds evidence: cells with a strength of 1 or more. Evidence starts a
+symptom, which lasts while the check finds more, or says that it `goes_on`, and for `calm` readings after that.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, NamedTuple, get_args
+
+import numpy as np
+
+from kmcore.stream.columns import Array, Column, Columns
+from kmcore.stream.rows import Rows
+from kmcore.stream.scorer import S
+from kmcore.stream.signals import Signals
+from kmwatch.config.rules import Policy, Variable
+from kmwatch.events import Kind, Severity
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+WHOLE_STATION = -1
+"""In place of a variable."""
+Notes = dict[str, float]
+"""What a symptom remembers. They are stored, so they must be finite."""
+
+
+@dataclass(slots=True)
+class Readings:
+    """The rows as the engine has them. `values`, `given` and `excused` are [row, variable]."""
+
+    rows: Rows
+    time: Array
+    """The reading's own time or, if its clock is bad, the time that a good one would have given."""
+    claimed: Array
+    latest: Array
+    """The present by the station's clock."""
+    bad_clock: Array
+    adopted: Array
+    """With this reading, a bad clock became the station's own."""
+    given: Array
+    values: Array
+    """NaN if missing, under maintenance, or ruled out by a `Screen`."""
+    excused: Array
+    """No value is owed: the variable is under maintenance, or is sent only when it changes."""
+
+    def part(self, places: Array, rows: Rows) -> "Readings":
+        if rows is self.rows:
+            return self
+        return Readings(rows, *(getattr(self, name).take(places, axis=0) for name in self.__slots__[1:]))
+
+
+class Evidence(NamedTuple):
+    """Arrays with an entry for each cell."""
+
+    row: Array
+    variable: Array
+    strength: Array
+    expected: Array
+    observed: Array | None = None
+    """If the evidence is about another value than the row's own."""
+    fresh: Array | None = None
+    """False where the evidence only continues that of the readings before."""
+
+
+class Finding(NamedTuple):
+    """One cell of evidence."""
+
+    check: "Check[Signals]"
+    variable: int
+    strength: float
+    expected: float
+    observed: float
+    fresh: bool
+
+
+class Cell(NamedTuple, Generic[S]):
+    """One value of a variable that has a symptom."""
+
+    readings: Readings
+    signals: S
+    row: int
+    variable: int
+    value: float
+
+
+class Named(NamedTuple):
+    name: str
+    unit: str
+    settings: Variable
+
+
+class Sensitivities(Columns):
+    factors: Array
+    """[slot, kind, variable], from the settings and from verdicts."""
+
+    def __init__(self, width: int) -> None:
+        self.declare("sensitivity", factors=Column(1, (len(KINDS), width), np.float32))
+
+
+@dataclass(eq=False)
+class Check(Columns, ABC, Generic[S]):
+    """Subclasses are dataclasses, whose fields are their parameters."""
+
+    name: ClassVar[str]
+    """Stored with its symptoms."""
+    reason: ClassVar[str]
+    """Published. Several checks may give the same."""
+    sentence: ClassVar[str]
+    meaning: ClassVar[str]
+    kind: ClassVar[Kind] = "sensor"
+    severity: ClassVar[Severity] = "warning"
+    calm: ClassVar[int] = 6
+    """Good readings in a row that end a symptom."""
+    patience: ClassVar[int | None] = None
+    """A symptom that lasts this many times `rebaseline_after` is taken as normal. None is never."""
+    departs: ClassVar[bool] = False
+    """The value has left where it was, which is graver than its being stuck or noisy."""
+    gross: ClassVar[bool] = False
+    """While this lasts, no other symptom of the variable is taken as normal, and its values are soon not learnt."""
+    learnt: ClassVar[bool] = True
+    """If false, no value with this symptom is learnt. A baseline needs no such care, since it outvotes rare faults."""
+    alone: ClassVar[bool] = False
+    """Its evidence joins only incidents that the same check opened."""
+    once: ClassVar[bool] = False
+    """Only the evidence that starts a symptom marks its reading as an alert."""
+
+    def set_up(self, width: int, policy: Policy, sensitivities: Sensitivities) -> None:
+        self.policy, self._sensitivities = policy, sensitivities
+        self.declare(f"check.{self.name}", **self.columns(width))
+
+    def columns(self, width: int) -> dict[str, Column]:
+        """What it stores for each station."""
+        return {}
+
+    def configure(self, slot: int, variables: Sequence[Named]) -> None:
+        """Set the columns that follow from the station's variables."""
+
+    def forget(self, slot: int, variables: Array) -> None:
+        """A person has said that these variables are normal as they are now."""
+
+    @property
+    def sensitivity(self) -> Array:
+        """[slot, variable]: what a learnt check's strength is multiplied by."""
+        return self._sensitivities.factors[:, KINDS.index(self.kind)]
+
+    @abstractmethod
+    def find(self, readings: Readings, signals: S) -> Evidence | None: ...
+
+    def doubt(self, readings: Readings, signals: S) -> tuple[Array, Array] | None:
+        """The rows and variables of values to flag as suspect, though they are no evidence."""
+        return None
+
+    def note(self, finding: Finding, cell: Cell[S]) -> Notes:
+        return {}
+
+    def detail(self, cell: Cell[S]) -> str:
+        """For the sentence."""
+        return ""
+
+    def goes_on(self, notes: Notes, cell: Cell[S]) -> bool:
+        return False
+
+    def is_gross(self, notes: Notes) -> bool:
+        return self.gross
+
+
+class Screen(Check[Signals]):
+    """A check that runs before the signals are worked out. The values that it finds are as good as missing to them."""
+
+    departs = True
+    calm = 3
+
+    @abstractmethod
+    def screen(self, readings: Readings) -> Evidence | None: ...
+
+    def find(self, readings: Readings, signals: Signals) -> None:
+        return None
+
+
+class Measured(NamedTuple):
+    """Candidates for evidence, each with a size, and yardsticks in the same units."""
+
+    row: Array
+    variable: Array
+    size: Array
+    yardsticks: Mapping[str, Array]
+    expected: Array
+    observed: Array | None = None
+
+
+@dataclass(eq=False)
+class Weighed(Check[S]):
+    """A check whose strength is a size over a weighted sum of yardsticks. The weights can be fitted to labels."""
+
+    weights: Mapping[str, float]
+
+    @abstractmethod
+    def measure(self, readings: Readings, signals: S) -> Measured | None: ...
+
+    def strength(self, measured: Measured, signals: S) -> Array:
+        enough = sum(weight * measured.yardsticks[name] for name, weight in self.weights.items())
+        strength: Array = measured.size / enough * self.sensitivity[signals.rows.slot[measured.row], measured.variable]
+        return strength
+
+    def find(self, readings: Readings, signals: S) -> Evidence | None:
+        if (measured := self.measure(readings, signals)) is None:
+            return None
+        strength = self.strength(measured, signals)
+        return Evidence(measured.row, measured.variable, strength, measured.expected, measured.observed)
+
+
+def evidence_at(found: Array, expected: Array | float = np.nan, strength: Array | float = 1.0) -> Evidence | None:
+    """From arrays that are [row, variable], or can be broadcast to that."""
+    if not found.any():
+        return None
+    row, variable = found.nonzero()
+    return Evidence(row, variable, *(np.broadcast_to(each, found.shape)[found] for each in (strength, expected)))
+
+
+def lasting(
+    signals: Signals, far: Array, run: Array, readings: int, expected: Array, strength: Array
+) -> Evidence | None:
+    """Evidence where values have been `far` for so many readings in a row. `run` is the column that counts them."""
+    length = signals.rows.streak(far, ~far & (signals.values == signals.values), run)
+    found = far & (length >= readings)
+    return (evidence := evidence_at(found, expected, strength)) and evidence._replace(fresh=length[found] == readings)

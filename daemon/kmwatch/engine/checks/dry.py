@@ -1,0 +1,54 @@
+"""A conductivity cell that has come out of the water."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kmcore.stream.columns import Array, Column
+from kmcore.stream.signals import SeriesSignals
+from kmwatch.engine.checks.check import Cell, Check, Evidence, Finding, Named, Notes, Readings
+from kmwatch.engine.checks.quantities import quantity_of
+
+
+@dataclass(eq=False)
+class Dry(Check[SeriesSignals]):
+    """
+    >>> alerts_on(cond=[*150 * wave(3000) - 1100, 3.87])
+    ['cond fell to 3.87 from 550, as if its probe were out of the water']
+    """
+
+    name, reason = "dry", "jump"
+    sentence = "{variable} fell to {observed} from {expected}, as if its probe were out of the water"
+    meaning = "Conductivity or salinity fell at once to a small part of anything that the site has shown."
+    departs = gross = True
+
+    share: float = 0.1
+    """Of the last value, and of the low end of the long range."""
+
+    salty: Array = field(init=False)
+
+    def columns(self, width: int) -> dict[str, Column]:
+        return {"salty": Column(False, (width,), np.bool_)}
+
+    def configure(self, slot: int, variables: Sequence[Named]) -> None:
+        self.salty[slot, : len(variables)] = [
+            quantity_of(each.name) in ("conductivity", "salinity") for each in variables
+        ]
+
+    def find(self, readings: Readings, signals: SeriesSignals) -> Evidence | None:
+        before, baseline = signals.stepped.before, signals.baseline
+        fell = signals.rows.of(self.salty) & (signals.values < self.share * before)
+        if not fell.any():
+            return None
+        row, variable = fell.nonzero()
+        cells = signals.rows.slot[row], variable
+        low = baseline.long_middle[cells] - baseline.long_down[cells]
+        dry = (low > 0) & (signals.values[fell] < self.share * low) & signals.judged[row]
+        return Evidence(row, variable, 1.0 * dry, before[fell])
+
+    def note(self, finding: Finding, cell: Cell[SeriesSignals]) -> Notes:
+        return {"wet": finding.expected}
+
+    def goes_on(self, notes: Notes, cell: Cell[SeriesSignals]) -> bool:
+        return cell.value < 2 * self.share * notes["wet"]

@@ -1,0 +1,63 @@
+"""What the checks on sudden changes share: when a jump is no news, and when it has been undone."""
+
+from dataclasses import dataclass
+from math import copysign
+
+import numpy as np
+
+from kmcore.stream.columns import Array
+from kmcore.stream.signals import ORDINARY, SeriesSignals
+from kmwatch.engine.checks.check import Cell, Finding, Notes, Weighed
+from kmwatch.times import HOUR
+
+
+@dataclass(eq=False)
+class Sudden(Weighed[SeriesSignals]):
+    reason = "jump"
+    sentence = "{variable} jumped to {observed}; about {expected} was expected"
+    meaning = "A value changed far faster than its variable ever does."
+    patience, departs = 1, True
+
+    slow_return: tuple[int, int] = (64, 16 * HOUR)
+    """A value that creeps back must stay for so many readings, or so long, since the daily cycle also brings it by."""
+
+    def note(self, finding: Finding, cell: Cell[SeriesSignals]) -> Notes:
+        return {"origin": finding.expected, "size": finding.observed - finding.expected, "age": 0}
+
+    def goes_on(self, notes: Notes, cell: Cell[SeriesSignals]) -> bool:
+        if "origin" not in notes:
+            return False
+        signals, size, time = cell.signals, notes["size"], cell.readings.latest.item(cell.row)
+        notes["age"] += 1
+        step = signals.stepped.step.item(cell.row, cell.variable) * copysign(1, size)
+        off = cell.value - notes["origin"]
+        if signals.steps.compass.item(signals.rows.slot.item(cell.row), cell.variable):
+            off = (off + 180) % 360 - 180
+        if off / size > 0.5 and not -1.25 < step / abs(size) < -0.75:
+            notes.pop("back", None)
+            if self.kind == "sensor" and notes["age"] == 1 and step > abs(size) / 3:
+                del notes["origin"]  # it is still on its way, as water is and a faulty probe is not
+            return "origin" in notes
+        notes["back"] = notes.get("back", 0) + 1
+        if notes["back"] == 1:
+            notes["back_since"] = time
+        quick = notes["age"] <= 2 * self.calm or step < -abs(size) / 4
+        if quick or notes["back"] >= self.slow_return[0] or abs(time - notes["back_since"]) >= self.slow_return[1]:
+            del notes["origin"]
+        return "origin" in notes
+
+
+def leaves_range(signals: SeriesSignals, origin: Array) -> Array:
+    """False for a jump from outside the usual range back into it."""
+    cells = signals.moves.row, signals.moves.variable
+    was_out = np.abs(origin - signals.middle[cells]) > ORDINARY * signals.unit[cells]
+    leaves: Array = ~(was_out & (np.abs(signals.departure[cells]) <= ORDINARY))
+    return leaves
+
+
+def held(signals: SeriesSignals) -> Array:
+    """How much of the last value's leap this one keeps."""
+    moves = signals.moves
+    kept = (moves.steps[:, 0] + moves.steps[:, 1]) * np.sign(moves.steps[:, 1])
+    size: Array = np.minimum(moves.leap(1), kept) * leaves_range(signals, moves.values[:, 2])
+    return size
