@@ -4,7 +4,7 @@ WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY kmcore kmcore
 COPY daemon daemon
-RUN python -m venv /opt/kmwatch && /opt/kmwatch/bin/pip install --no-cache-dir ".[nats]"
+RUN python -m venv /opt/kmwatch && /opt/kmwatch/bin/pip install --no-cache-dir ".[nats,sparkplug]"
 
 FROM python:3.12-slim
 RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin kmwatch \
