@@ -4,7 +4,6 @@ python -m benchmarks.speed.archive [--stations 1000] [--days 365] [--write] [siz
 """
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from benchmarks.page import Rows, hardware, publish
 from benchmarks.speed.backlog import Work, our_drain
@@ -61,11 +61,14 @@ def _seconds(work: Callable[[], object]) -> float:
 def _export(state: Path, out: Path, *stations: str) -> float:
     """Gives the most memory that it took, in MB."""
     command = [sys.executable, "-m", "kmwatch", "export", *stations, "--state", str(state), "--out", str(out)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    peak = 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:  # its own count of the peak would start from this process's
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.01)
+    if process.returncode:
         raise RuntimeError("the export failed")
-    return usage.ru_maxrss / 1000
+    return peak / 1e6
 
 
 def size(stations: int, days: int) -> Rows:
