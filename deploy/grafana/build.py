@@ -14,6 +14,14 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 SOURCE = kinds.DataSourceRef(type_val="prometheus", uid="${datasource}")
 COLOURS = {"normal": "green", "warming": "blue", "maintenance": "purple", "silent": "orange", "alerting": "red"}
+KINDS = {"water": "red", "sensor": "orange"}
+FLAGS = {
+    1: ("good", "green"),
+    2: ("not evaluated", "gray"),
+    3: ("suspect", "orange"),
+    4: ("fail", "red"),
+    9: ("missing", "purple"),
+}
 # `doublequote` escapes the quotes in a name, which Grafana's default for Prometheus does not.
 STATION = "station=${station:doublequote}"
 WORKERS = 'job="kmwatch", instance=~"$worker"'
@@ -52,6 +60,30 @@ def graph(title, unit, *queries, width=12):
     )
 
 
+def style(built, series, colour, **custom):
+    fixed = {"color": {"mode": "fixed", "fixedColor": colour}}
+    properties = fixed | {f"custom.{key}": value for key, value in custom.items()}
+    return built.override_by_name(series, [models.DynamicConfigValue(*each) for each in properties.items()])
+
+
+def in_words(codes):
+    return [models.ValueMap(options={str(code): models.ValueMappingResult(*shown) for code, shown in codes.items()})]
+
+
+def incident_marks(kind):
+    """Grafana joins the samples of a series into one region."""
+    return (
+        dashboard.AnnotationQuery()
+        .name(f"{kind.capitalize()} incidents")
+        .datasource(SOURCE)
+        .icon_color(KINDS[kind])
+        .expr(f'max by (severity, kind, variable, reason) (kmwatch_station_incidents{{{STATION}, kind="{kind}"}})')
+        .title_format("{{variable}} {{reason}}")
+        .tag_keys("severity,kind")
+        .placement(None)
+    )
+
+
 def listing(title, expression, width, value=None, unit="short"):
     columns = {"excludeByName": {"Time": True, "Value": value is None}, "renameByName": {"Value": value or ""}}
     link = {"title": "Open the station", "url": "/d/kmwatch-station?var-station=${__value.raw:percentencode}"}
@@ -81,12 +113,14 @@ def every(variable):
     return variable.multi(True).include_all(True).current(models.VariableOption(text="All", value="$__all"))
 
 
-def board(name, variables, panels):
+def board(name, variables, panels, annotations=()):
     others = dashboard.DashboardLink("kmwatch").type(models.DashboardLinkType.DASHBOARDS).tags(["kmwatch"])
     built = (
         dashboard.Dashboard(f"kmwatch: {name}")
         .uid(f"kmwatch-{name}")
         .tags(["kmwatch"])
+        .timezone("utc")
+        .annotations(list(annotations))
         .refresh("1m")
         .time("now-24h", "now")
         .tooltip(models.DashboardCursorSync.CROSSHAIR)
@@ -103,23 +137,32 @@ def rate(name, selector=WORKERS, by=None):
 
 
 def fleet():
-    states = graph("Stations by state", "short", ("sum by (state) (kmwatch_stations)", "{{state}}"))
+    states = graph("Stations by state", "short", ("sum by (state) (kmwatch_stations)", "{{state}}"), width=8)
     states.fill_opacity(60).stacking(common.StackingConfig().mode(kinds.StackingMode.NORMAL))
     for state, colour in COLOURS.items():
-        fixed = models.DynamicConfigValue(id_val="color", value={"mode": "fixed", "fixedColor": colour})
-        states.override_by_name(state, [fixed])
+        style(states, state, colour)
+    by_kind = graph("Open incidents by kind", "short", ("sum by (kind) (kmwatch_open_incidents)", "{{kind}}"), width=8)
+    for kind, colour in KINDS.items():
+        style(by_kind, kind, colour)
     counts = [
         number(state.capitalize(), f'sum(kmwatch_stations{{state="{state}"}})', alarming=colour)
         for state, colour in reversed(COLOURS.items())
     ]
+    incidents = 'max by (station, severity, variable, reason) (kmwatch_station_incidents{kind="%s"})'
     unheard = "topk(20, time() - max by (station) (kmwatch_station_last_seen_timestamp_seconds))"
     anomalous = "topk(20, round(sum by (station) (increase(kmwatch_station_anomalies_total[$__range]))))"
     panels = [
         *counts,
         number("Critical incidents", 'sum(kmwatch_open_incidents{severity="critical"})', alarming="red"),
-        listing("Open incidents", "max by (station, severity, variable, reason) (kmwatch_station_incidents)", 24),
+        *(listing(f"Open {kind} incidents", incidents % kind, 12) for kind in KINDS),
         states,
-        graph("Open incidents by severity", "short", ("sum by (severity) (kmwatch_open_incidents)", "{{severity}}")),
+        by_kind,
+        graph(
+            "Open incidents by severity",
+            "short",
+            ("sum by (severity) (kmwatch_open_incidents)", "{{severity}}"),
+            width=8,
+        ),
         listing("Longest unheard", unheard, 12, "for", "dtdurations"),
         listing("Most anomalies in this period", anomalous, 12, "anomalies"),
     ]
@@ -135,11 +178,21 @@ def station():
 
     codes = dict(enumerate(COLOURS, 1))
     coded = " or ".join(f"{code} * " + latest("state", f', state="{state}"') for code, state in codes.items())
-    names = {str(code): models.ValueMappingResult(text=state, color=COLOURS[state]) for code, state in codes.items()}
-    mappings = [models.ValueMap(options=names)]
-    values = f"max by (variable, unit) (kmwatch_station_value{{{STATION}, variable=${{variable:doublequote}}}})"
+    mappings = in_words({code: (state, COLOURS[state]) for code, state in codes.items()})
+    variable = ", variable=${variable:doublequote}"
+    value = f"max by (variable, unit) (kmwatch_station_value{{{STATION}{variable}}})"
+    edges = [(latest(f"expected_{edge}", variable), f"expected {edge}") for edge in ("low", "high")]
+    doubted = [
+        (f"{latest('value', variable)} and {latest('flag', variable)} == {flag}", FLAGS[flag][0]) for flag in (3, 4)
+    ]
+    values = graph("$variable", "none", (value, "{{variable}} {{unit}}"), *edges, *doubted, width=24)
+    style(values, "expected low", "blue", lineWidth=0, showPoints="never")
+    style(values, "expected high", "blue", lineWidth=0, showPoints="never", fillBelowTo="expected low", fillOpacity=15)
+    for flag in (3, 4):
+        style(values, *FLAGS[flag], drawStyle="points", pointSize=6)
+    flags = f"max by (variable) (kmwatch_station_flag{{{STATION}}})"
     weights = f"max by (variable) (kmwatch_station_weight{{{STATION}}})"
-    incidents = f"max by (variable, reason) (kmwatch_station_incidents{{{STATION}}})"
+    incidents = f"max by (kind, variable, reason) (kmwatch_station_incidents{{{STATION}}})"
     panels = [
         number("State", coded).mappings(mappings),
         number("Last heard", f"time() - {latest('last_seen_timestamp_seconds')}", "dtdurations"),
@@ -148,21 +201,22 @@ def station():
         number("Readings in this period", growth("readings")),
         number("Anomalies in this period", growth("anomalies")),
         panel(statetimeline, "State over time", [query(coded, "state").range()], 12, 5).mappings(mappings),
-        panel(statetimeline, "Incidents", [query(incidents, "{{variable}} {{reason}}").range()], 12, 5)
+        panel(statetimeline, "Incidents", [query(incidents, "{{kind}}: {{variable}} {{reason}}").range()], 12, 5)
         .color_scheme(dashboard.FieldColor().mode(models.FieldColorModeId.FIXED).fixed_color("red"))
         .show_value(kinds.VisibilityMode.NEVER)
         .no_value("None"),
+        panel(statetimeline, "QARTOD flags", [query(flags, "{{variable}}").range()], 24, 7).mappings(in_words(FLAGS)),
         graph("Score", "short", (latest("score"), "score"))
         .thresholds(steps("transparent", "orange", at=3))
         .thresholds_style(common.GraphThresholdsStyleConfig().mode(kinds.GraphThresholdsStyleMode.DASHED)),
         graph("MIWAS weights", "percentunit", (weights, "{{variable}}")),
-        graph("$variable", "none", (values, "{{variable}} {{unit}}"), width=24).repeat("variable").max_per_row(2),
+        values.repeat("variable").max_per_row(2),
     ]
     variables = [
         choice("station", "label_values(kmwatch_station_state, station)"),
         every(choice("variable", f"label_values(kmwatch_station_value{{{STATION}}}, variable)")),
     ]
-    return board("station", variables, panels)
+    return board("station", variables, panels, map(incident_marks, KINDS))
 
 
 def service():
@@ -184,7 +238,7 @@ def service():
         number("Dropped by the broker", broker, alarming="red").no_value("Not reported"),
         number("Stations", total("stations")),
         number("Stations over the series cap", f"max({total('stations_omitted', 'part')})", alarming="orange"),
-        number("State on disk", total("state_bytes"), "bytes"),
+        number("State and archive on disk", f"{total('state_bytes')} + {total('archive_bytes')}", "bytes"),
         graph("Intake", "cps", *flows),
         graph("Rejected", "cps", (rate("rejected_total", by="reason"), "{{reason}}")).no_value("None"),
         graph("From receipt to commit", "s", *quantiles("latency_seconds"), width=8),
