@@ -1,5 +1,6 @@
 """Changing the number of workers, on folders alone."""
 
+import io
 import shutil
 from contextlib import closing
 from itertools import count
@@ -60,6 +61,8 @@ def contents(folders, workers):
             unsent = [(station_of(each), each) for queue in store.outbox.queues[:3] for each in queue.waiting()]
             unsent += [(orjson.loads(each)["station"], each) for each in store.outbox.webhook.waiting()]
             assert {name for name, _ in unsent} == set(store.engine.stations())
+            assert store.records.stations() == sorted(store.engine.stations())
+            assert store.records.export([], None, None, "json")(io.BytesIO()) == len(RECORD.time) * len(store.engine)
             for summary in store.engine.fleet():
                 name = summary.station
                 assert partitions.worker_of(name) == worker

@@ -235,14 +235,18 @@ def fill(store, start, stop):
         store.file_readings()
 
 
-def test_old_files_expire_by_when_they_were_written(tmp_path, monkeypatch):
-    now = upkeep.time.time_ns()
-    with opened(tmp_path) as store:
-        for row, days in ((0, 0), (200, 400), (400, 740)):
-            monkeypatch.setattr(upkeep.time, "time_ns", lambda days=days: now + days * DAY * 1000)
+@pytest.mark.parametrize("leapt", [False, True])
+def test_old_files_expire_by_when_they_were_written_but_not_because_the_clock_leapt(tmp_path, monkeypatch, leapt):
+    now, uptime = upkeep.time.time_ns(), archivist.monotonic()
+    for row, days in ((0, 0), (200, 400), (400, 740)):
+        with opened(tmp_path) as store:
+            for module in (upkeep.time, archivist):
+                monkeypatch.setattr(module, "time_ns", lambda days=days: now + days * DAY * 1000)
+            monkeypatch.setattr(archivist, "monotonic", lambda days=days: uptime + (not leapt) * days * 86_400)
             fill(store, row, row + 200)
-            assert store.archivist.stats.since == RECORDS[0].time[200 if days > 731 else 0]
-        assert len(exported(store.records, "a")) == 400
+            first = 200 if days > 731 and not leapt else 0
+            assert store.archivist.stats.since == RECORDS[0].time[first]
+            assert len(exported(store.records, "a")) == row + 200 - first
 
 
 def test_the_cap_drops_the_oldest_readings_and_says_so(tmp_path, caplog):

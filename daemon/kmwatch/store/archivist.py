@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from time import monotonic
+from time import monotonic, time_ns
 from typing import TYPE_CHECKING
 
 from kmwatch.config.service import Archive
@@ -14,6 +14,7 @@ from kmwatch.events import Verdicts
 from kmwatch.store import drafts
 from kmwatch.store.database import Database
 from kmwatch.store.parcels import pack, values_a_file
+from kmwatch.times import DAY, SECOND
 from kmwatch.views import ArchiveStats
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class Archivist:
         """Values that are not filed."""
         self._rested = self._due = monotonic() + (0 if self._waiting else _SOONEST_SECONDS)
         self._failed = False
+        self._noted: int = database.meta("archive clock") or 0
+        self._opened = self._noted or time_ns() // 1000, monotonic()
         self._earliest: int | None = None
         self._stats = ArchiveStats()
         if self.path.is_dir():
@@ -80,10 +83,19 @@ class Archivist:
         return now >= min(self._rested, self._due) or (piled_up and not self._failed)
 
     def _begin(self, settings: Archive) -> "Future[Round]":
-        filed = self._filed
-        self._round = self._thread.submit(lambda: self._upkeep.run(settings, filed))
+        filed, now = self._filed, self._believed_time()
+        self._round = self._thread.submit(lambda: self._upkeep.run(settings, filed, now))
         self._due = monotonic() + _LATEST_SECONDS
         return self._round
+
+    def _believed_time(self) -> int:
+        """The time by which files expire. It follows a leap of the clock only slowly, for that may be a mistake."""
+        then, at = self._opened
+        now = min(time_ns() // 1000, then + DAY + int(2 * (monotonic() - at) * SECOND))
+        if abs(now - self._noted) > DAY // 2:
+            self._noted = now
+            self._database.stage_meta("archive clock", now)
+        return now
 
     def _take(self, done: "Round") -> None:
         self._round, self._failed = None, done.failed

@@ -266,9 +266,11 @@ class Store:
 
     def file_readings(self) -> None:
         """Leave no reading waiting for the archive's files, or raise UserError."""
-        self.commit()
+        if self.uncommitted:
+            self.commit()
         self.archivist.file_all(self.settings.archive)
-        self.commit()
+        if self.uncommitted:
+            self.commit()
 
     @contextmanager
     def importing(self) -> Iterator[Callable[[Iterable[Verdicts]], None]]:

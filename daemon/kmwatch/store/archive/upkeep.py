@@ -50,13 +50,13 @@ class Upkeep:
         newest = newest_of(files, self._writer)
         return Round(max(filed, newest.about.through if newest else 0), files=files, problems=faults)
 
-    def run(self, settings: Archive, filed: int) -> Round:
+    def run(self, settings: Archive, filed: int, now: int) -> Round:
         """Making room comes first, for a full disk may be why the last round failed."""
         done, problems = self.look(filed), []
         try:
-            self._trim(settings, done.files)
+            self._trim(settings, done.files, now)
             done = self._file(settings, done)
-            self._trim(settings, done.files)
+            self._trim(settings, done.files, now)
             done = done._replace(marked=self._mark())
         except (*FAULTS, Exception) as error:  # whatever is wrong with the archive, alerts must go on
             problems.append(f"The archive in {self._folder.path} cannot be brought up to date: {cause_of(error)}.")
@@ -96,10 +96,9 @@ class Upkeep:
         filing.mark(self._folder, self._folder.survey()[0], list(unmarked.values()))
         return list(unmarked)
 
-    def _trim(self, settings: Archive, before: Sequence[File]) -> None:
+    def _trim(self, settings: Archive, before: Sequence[File], now: int) -> None:
         """On a disk that is nearly full it gives up as much as it has grown, but no more: another may be the cause."""
-        files, now = self._folder.survey()[0], time.time_ns() // 1000
-        if not files:
+        if not (files := self._folder.survey()[0]):
             return
         newest, size = newest_of(files, self._writer), sum(file.size for file in files)
         cap, why = int(settings.max_size), "the archive has reached state.archive.max_size"
