@@ -95,7 +95,9 @@ def test_an_incident_is_dealt_with_and_the_record_is_exported(service, mosquitto
     incident = wait_for(lambda: service.incidents("weir"))[0]["id"]
     service.ask("ack", incident, "--by", "ana", "--note", "=on my way")
     assert f"incident {incident}" in service.ask("note", incident, "probe was buried")
-    assert "marked false" in service.ask("verdict", incident, "false")
+    assert "times the usual evidence" in service.ask("verdict", incident, "false")
+    (lesson,) = json.loads(service.ask("lessons", "--json"))
+    assert (lesson["station"], lesson["variable"], lesson["false"], lesson["factor"] > 1) == ("weir", "ph", 1, True)
     (row,) = (line.split() for line in service.ask("incidents").splitlines() if incident in line)
     assert row[row.index(incident) :][1:3] == ["ana", "false"]
     assert "undone" in service.ask("unlearn", incident)
