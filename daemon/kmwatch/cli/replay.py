@@ -20,6 +20,9 @@ def replay(
     state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Learn into this state folder, and send no alerts.")
     ] = None,
+    labels: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Learn from this column, where 1 or true marks bad data.")
+    ] = None,
     depth: Annotated[
         str | None,
         typer.Option(metavar="COLUMN", help="Rows that share a time are one profile.", rich_help_panel=_READING),
@@ -59,7 +62,17 @@ def replay(
     from kmwatch.replay import run
 
     reading = FileOptions(
-        depth, station, station_column, time_column, day_first, timezone, decimal_comma, year_first, encoding, sheet
+        depth,
+        station,
+        station_column,
+        time_column,
+        day_first,
+        timezone,
+        decimal_comma,
+        year_first,
+        encoding,
+        sheet,
+        labels,
     )
     settings = load(config, state={"dir": state})
     run.replay(files, reading, settings, out=out, report=report, into_state=state is not None)

@@ -46,6 +46,7 @@ def replay(
     batches, now = [table.batch for table in tables], time.time_ns() // 1000
     history = combine(batches, now if into_state else end_of(batches, now))
     lines = np.concatenate([table.lines for table in tables])
+    bad = [table.bad for table in tables if table.bad is not None]
     del tables, batches
     sheet = Sheet(history, lines, classes=settings.classes is not None) if out else None
     summary = Summary()
@@ -55,7 +56,7 @@ def replay(
         Progress(console=aside, transient=True, disable=not aside.is_terminal) as progress,
     ):
         task = progress.add_task("Replaying", total=len(history))
-        for outcome in play(engine, history):
+        for outcome in play(engine, history, np.concatenate(bad) if bad else None):
             summary.add(outcome)
             if sheet:
                 sheet.add(outcome)

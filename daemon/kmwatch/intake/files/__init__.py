@@ -86,13 +86,15 @@ def _read(
         found = table(captures.read_json(text, sources[0], limits))
     elif found is None:
         found = table(read_instrument(text) or read_delimited(text))
+    elif options.labels is not None:
+        raise UserError("--labels needs a table, or plain JSON records, and this is a file of messages")
     if not (series := found.batch.series):
         raise UserError(" ".join(["none of its messages gives a reading.", *found.notes]))
     if options.station:
         if len({each.station for each in series}) > 1:
             raise UserError("--station would mix the stations in it")
         series = [each._replace(station=options.station) for each in series]
-    return Readings(replace(found.batch, series=series), found.lines, notes + found.notes)
+    return replace(found, batch=replace(found.batch, series=series), notes=notes + found.notes)
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:

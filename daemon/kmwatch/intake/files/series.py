@@ -8,7 +8,7 @@ from kmwatch.config.limits import Limits
 from kmwatch.config.sources import Source
 from kmwatch.errors import UserError
 from kmwatch.intake import names
-from kmwatch.intake.files.sheet import LINE, STATION, TIME, Sheet, each, listed
+from kmwatch.intake.files.sheet import BAD, STATION, TIME, Sheet, each, listed
 from kmwatch.intake.plans import too_many_variables
 from kmwatch.intake.rejections import quoted
 
@@ -118,7 +118,8 @@ def _spread(long: Sheet, fields: list[str], roles: names.LongForm | None, source
     again = pl.int_range(pl.len()).over(*keys, _LABEL)  # A value that comes again at one time starts another row.
     cells = long.cells.with_row_index(_ROW).with_columns(again.alias("\0again"))
     cells = cells.with_columns(pl.col(_ROW).min().over(*keys, "\0again").rank("dense") - 1)
-    wide = Sheet(cells.filter(pl.col(_ROW).is_first_distinct())[[LINE, *keys]], {}, long.notes, long.separator)
+    cells = cells.with_columns(pl.col(BAD).any().over(_ROW)) if BAD in cells else cells
+    wide = Sheet(cells.filter(pl.col(_ROW).is_first_distinct())[[*long.origin, *keys]], {}, long.notes, long.separator)
     if (count := cells[_LABEL].n_unique() * len(fields)) > 16 * limits.variables:
         raise too_many_variables(count, limits)
     for (label,), rows in cells.partition_by(_LABEL, as_dict=True).items():

@@ -11,8 +11,8 @@ from kmwatch.errors import UserError
 from kmwatch.inputs import Batch
 from kmwatch.intake.rejections import quoted
 
-LINE, TIME, STATION = "\0line", "\0time", "\0station"
-"""Columns of each row's line in the file and, once they are read, its time and station. No file has these names."""
+LINE, TIME, STATION, BAD = "\0line", "\0time", "\0station", "\0bad"
+"""Columns of each row's line in the file and, once read, its time, station and label. No file has these names."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class FileOptions:
     year_first: bool = False
     encoding: str | None = None
     sheet: str | None = None
+    labels: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Readings:
     """Each row's line in the file."""
     notes: list[str]
     """Sentences for the user, about all that was left out or assumed."""
+    bad: NDArray[np.bool_] | None = None
+    """Each row's quality label, if `labels` names a column."""
 
 
 @dataclass
@@ -50,7 +53,12 @@ class Sheet:
 
     @property
     def names(self) -> list[str]:
-        return [name for name in self.cells.columns if name not in (LINE, TIME, STATION)]
+        return [name for name in self.cells.columns if name not in (LINE, TIME, STATION, BAD)]
+
+    @property
+    def origin(self) -> list[str]:
+        """The columns that a row keeps, however the table is reshaped."""
+        return [LINE, BAD] if BAD in self.cells else [LINE]
 
     def find(self, name: str, option: str) -> str:
         """The column that a user names, in any case."""

@@ -14,8 +14,9 @@ from kmwatch.inputs import Batch
 from kmwatch.intake import names
 from kmwatch.intake.files.clock import read_times
 from kmwatch.intake.files.numbers import read_numbers
+from kmwatch.intake.files.quality import set_labels_aside
 from kmwatch.intake.files.series import check_unmixed, widened
-from kmwatch.intake.files.sheet import LINE, STATION, TIME, FileOptions, Readings, Sheet, each, listed
+from kmwatch.intake.files.sheet import BAD, LINE, STATION, TIME, FileOptions, Readings, Sheet, each, listed
 from kmwatch.intake.plans import bad_name, too_many_variables
 from kmwatch.intake.rejections import quoted
 from kmwatch.intake.values import mask, missing_codes
@@ -31,7 +32,9 @@ _ESCAPED = r"^'(\s*[=+\-@]|[\t\r])"  # As kmwatch writes text that a spreadsheet
 
 
 def read_table(sheet: Sheet, stem: str, options: FileOptions, source: Source, limits: Limits, alone: bool) -> Readings:
-    filled = pl.exclude(LINE).str.contains(r"[^\s\x00\x1a]")
+    if options.labels is not None:
+        set_labels_aside(sheet, options.labels)
+    filled = pl.exclude(LINE, BAD).str.contains(r"[^\s\x00\x1a]")
     if not sheet.names or not sheet.cells[[sheet.names[0]]].select(filled).to_series().all(ignore_nulls=False):
         sheet.cells = sheet.cells.filter(pl.any_horizontal(filled) if sheet.names else pl.lit(False))
     if sheet.cells.is_empty():
@@ -88,7 +91,8 @@ def read_table(sheet: Sheet, stem: str, options: FileOptions, source: Source, li
     batch = Batch(
         [series._replace(station=name) for name in stations], index, time, np.column_stack([*columns.values()]), 0
     )
-    return Readings(batch, sheet.cells[LINE].to_numpy(), sheet.notes)
+    bad = sheet.cells[BAD].to_numpy() if BAD in sheet.cells else None
+    return Readings(batch, sheet.cells[LINE].to_numpy(), sheet.notes, bad)
 
 
 def _own_export(sheet: Sheet, source: Source) -> Source:
@@ -100,7 +104,7 @@ def _own_export(sheet: Sheet, source: Source) -> Source:
         for column in {written, as_text(written)} & {*sheet.names}
     }
     if measured:
-        sheet.cells = sheet.cells[[LINE, "time", "station", *measured]].rename(measured)
+        sheet.cells = sheet.cells[[*sheet.origin, "time", "station", *measured]].rename(measured)
         sheet.cells = sheet.cells.with_columns(pl.col("station").str.replace(_ESCAPED, "$1"))
     return source.model_copy(update={"keep": (*source.keep, *measured.values())})
 
