@@ -7,7 +7,11 @@ from contextlib import suppress
 import httpx
 import numpy as np
 
-from kmwatch.demo.simulation import Fault, simulate
+from kmwatch.config import load
+from kmwatch.demo.simulation import START, Fault, simulate
+from kmwatch.demo.stations import HISTORY_ROWS, simulate_stations
+from kmwatch.engine import Engine
+from kmwatch.times import DAY
 from tests.servers import Server, free_port, wait_for
 
 
@@ -26,11 +30,23 @@ def test_the_demo_alerts_on_its_first_fault_and_leaves_nothing_behind(tmp_path, 
         status = httpx.get(f"{page}api/status", trust_env=False).json()
         assert (status["stations"]["alerting"], status["stations"]["normal"]) == (1, 7)
         assert "webhook" not in status["outbox"]
+        link = wait_for(lambda: re.search(r"water: (http\S+)\n", demo.log), "the alert's link")[1]
+        assert "Signed in as demo" in httpx.get(link, trust_env=False).text
     finally:
         code = demo.stop(signal.SIGINT)
     assert code == 0
     assert "Traceback" not in demo.log
     assert list(scratch.iterdir()) == []
+
+
+def test_the_first_half_minute_has_both_kinds_and_no_false_alarm():
+    records, _ = simulate_stations(START + 1000 * DAY)
+    engine, played = Engine(load(None).rules), slice(HISTORY_ROWS + 30)
+    alerts = [
+        alert for name, record in records.items() for alert in engine.apply(record.batch(name).take(played)).alerts
+    ]
+    told = {(alert["station"], alert["kind"]) for alert in alerts}
+    assert told == {("sim-river-outfall", "water"), ("sim-buoy-harbour", "sensor")}
 
 
 def test_a_record_depends_on_its_seed_and_not_on_its_length():

@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from kmwatch.config import load
 from kmwatch.demo.simulation import INTERVAL, START, Fault
+from kmwatch.engine.checks import CHECKS, MEANINGS
 from kmwatch.times import iso
 from tests.web.canned import Canned, action, alert, resolved, river, summary
 from tests.web.judged import Shelf
@@ -64,6 +65,17 @@ def test_its_group_is_beside_it_with_those_that_alerted_first(serve, page, basin
     assert quiet.locator("path.line").bounding_box()["height"] < quiet.locator(".frame").bounding_box()["height"] / 4
 
 
+def test_an_open_incident_is_shown_as_it_is_now_and_stands_for_the_one_that_it_follows(serve, basin):
+    first, worse = alert("mill", at(2990), id="first"), alert("mill", at(2995), id="then", follows="first")
+    since = worse | {"variables": ["ph", "do"], "worst": 9.25, "worst_time": iso(at(2998))}
+    basin.history, basin.summaries = [worse, first], [summary("mill", "alerting", incidents=(first, since))]
+    client = serve(basin)
+    text = client.get("/incident?id=then").text
+    assert (text.count("Worst so far"), text.count("<b>9.25</b>")) == (2, 1)
+    assert "A value changed far faster" in text
+    assert "id=first" not in client.get("/?state=alerting").text
+
+
 def test_an_incident_with_no_variable_and_one_of_a_forgotten_station_have_pages(serve, basin):
     basin.history += [
         alert("mill", at(3100), id="quiet", variable=None, variables=[], reason="silence"),
@@ -72,3 +84,7 @@ def test_an_incident_with_no_variable_and_one_of_a_forgotten_station_have_pages(
     client = serve(basin)
     assert client.get("/incident?id=quiet").text.count('<path class="line"') == 5
     assert "No readings in this period" in client.get("/incident?id=old").text
+
+
+def test_every_reason_can_be_explained():
+    assert MEANINGS.keys() == {check.reason for check in CHECKS.every()}

@@ -186,7 +186,9 @@ def test_grades_and_clusters_are_given_where_classes_are_configured():
 def test_incidents_go_by_kind_with_the_gravest_first():
     def incident(name, row, worst, severity="critical", kind="water", variable="ph", expected=7.7):
         facts = {"variable": variable, "variables": [variable], "worst": worst, "expected": expected}
-        return resolved(alert("s", at(row), id=name, severity=severity, kind=kind, **facts), at(row + 4))
+        return resolved(
+            alert("s", at(row), id=name, message=f"It is {name}.", severity=severity, kind=kind, **facts), at(row + 4)
+        )
 
     history = [
         incident("mild", 100, 20.0, "warning"),
@@ -196,17 +198,22 @@ def test_incidents_go_by_kind_with_the_gravest_first():
         incident("mistaken", 500, 0.0),
     ]
     daemon = canned(river("s"), history=history, done=[action("false", "s", at(500), incident="mistaken")])
-    assert re.findall(r'id="incident-1-(\w+)', text_of(daemon)) == ["acid", "conductivity", "mild", "mistaken", "probe"]
+    assert re.findall(r"It is (\w+)", "".join(re.findall('class="what">(.*?)<', text_of(daemon), re.S))) == [
+        *("acid", "conductivity", "mild", "mistaken"),
+        "probe",
+    ]
 
 
-def test_one_profile_has_one_close_up_and_each_incident_its_depth():
+def test_one_profile_has_one_close_up_that_marks_each_incidents_depth():
     depth = np.tile(np.arange(5.0, 500, 10), 12)
     time = START + np.repeat(np.arange(12) * 10 * DAY, 50)
     record = judged("float", time, {"pressure": depth, "ph": 8 - depth / 1000})
-    history = [alert("float", time.item(-1), id=f"i{n}", depth=5.0 + 10 * n, depth_unit="dbar") for n in range(9)]
-    text = text_of(canned(record, history=history, depth="pressure"))
+    history = [alert("float", time.item(-1), id=f"i{n}", depth=5.0 + 10 * n, message=f"Level {n}") for n in range(9)]
+    daemon = canned(record, history=history, depth="pressure")
+    daemon.summaries[0] = daemon.summaries[0]._replace(units=("dbar", ""))
+    text = text_of(daemon)
     assert re.findall(r'class="plot profile">\s*<figcaption>\s*<strong>(\w+)', text) == ["ph", "ph"]
-    assert sorted(map(int, re.findall(r"Depth <b>(\d+)</b> dbar", text))) == list(range(5, 95, 10))
+    assert (text.count("against pressure (dbar)"), text.count('class="guide"'), text.count("Level ")) == (2, 9, 9)
 
 
 def test_a_station_that_was_never_judged_is_not_called_calm():

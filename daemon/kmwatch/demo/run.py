@@ -18,12 +18,13 @@ from pydantic import ValidationError
 from rich.console import Console
 
 from kmwatch.config import Settings
+from kmwatch.config.rules import Group
 from kmwatch.config.service import Broker, State
 from kmwatch.config.sources import Source
 from kmwatch.config.web import Http
 from kmwatch.demo.broker import embedded_broker
 from kmwatch.demo.simulation import INTERVAL, Record
-from kmwatch.demo.stations import HISTORY_ROWS, Mishap, simulate_stations
+from kmwatch.demo.stations import GROUPS, HISTORY_ROWS, Mishap, simulate_stations
 from kmwatch.errors import UserError
 from kmwatch.service.run import Service
 from kmwatch.times import DAY, SECOND, spoken
@@ -50,6 +51,7 @@ def run_demo(listen: str | None) -> None:
         settings = Settings(
             broker=Broker(url=f"mqtt://127.0.0.1:{port}"),
             sources=(Source(units=units),),
+            groups=tuple(Group(stations=(pattern,)) for pattern in GROUPS),
             state=State(dir=state),
             http=http,
         )
@@ -96,7 +98,7 @@ def _play(
         if stopping.wait(0.05):
             return
     client = Client(CallbackAPIVersion.VERSION2)
-    client.on_message = lambda _client, _data, message: _show_alert(message)
+    client.on_message = lambda _client, _data, message: _show_alert(message, settings)
     client.connect(settings.broker.host, settings.broker.port)
     client.subscribe(f"{settings.outputs.mqtt.prefix}/alerts/#")
     client.loop_start()
@@ -114,14 +116,16 @@ def _play(
             if stopping.wait(max(_SECONDS_BETWEEN_READINGS, times.item(row) / SECOND - time.time())):
                 return
             if mishap := mishaps.get(row):
-                _console.print(f"Simulating  At {mishap.station}, {mishap.story}.", style="dim")
+                _console.print(f"Simulating  At {mishap.stations[0]}, {mishap.story}.", style="dim")
             publish(range(row, row + 1))
     finally:
         client.disconnect()
         client.loop_stop()
 
 
-def _show_alert(message: MQTTMessage) -> None:
+def _show_alert(message: MQTTMessage, settings: Settings) -> None:
     alert = json.loads(message.payload)
     label, style = ("ALERT", "bold red") if alert["status"] == "firing" else ("Resolved", "green")
     _console.print(f"{label:<10}  {alert['message']}", style=style)
+    if alert["status"] == "firing":
+        _console.print(f"{'':<10}  {alert['severity']}, {alert['kind']}: {settings.incident_url(alert['id'])}")

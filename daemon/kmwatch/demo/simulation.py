@@ -60,9 +60,9 @@ _SENSORS: dict[Kind, tuple[_Sensor, ...]] = {
 
 
 class Fault(NamedTuple):
-    """A fault in rows `start` to `start + length`. A spike is a step of length 1."""
+    """A fault in rows `start` to `start + length`. A spike is a step of length 1; a pulse passes like a spill."""
 
-    kind: Literal["step", "drift", "noise", "stuck", "missing"]
+    kind: Literal["step", "pulse", "drift", "noise", "stuck", "missing"]
     variable: str
     start: int
     length: int = 1
@@ -128,6 +128,9 @@ def _inject(fault: Fault, values: NDArray[np.float64], swing: float, rng: np.ran
     match fault.kind:
         case "step":
             values += fault.size * swing
+        case "pulse":
+            phase = 6 * np.arange(1, len(values) + 1) / fault.length  # 1 at its peak
+            values += fault.size * swing * (phase * np.exp(1 - phase)) ** 2
         case "drift":
             values += fault.size * swing * np.arange(1, len(values) + 1) / fault.length
         case "noise":

@@ -13,7 +13,7 @@ HISTORY_ROWS = 16 * DAY // INTERVAL
 
 _ROWS = 400 * DAY // INTERVAL
 _HEAD_START = 380 * DAY
-_ROWS_BETWEEN_FAULTS = 25
+_ROWS_BETWEEN_FAULTS = 20
 _KINDS: dict[str, Kind] = {
     "sim-river-headwater": "river",
     "sim-river-mill": "river",
@@ -24,21 +24,27 @@ _KINDS: dict[str, Kind] = {
     "sim-buoy-estuary": "buoy",
     "sim-buoy-offshore": "buoy",
 }
+GROUPS = ("sim-river-*", "sim-buoy-*")
+_RIVER = tuple(station for station, kind in _KINDS.items() if kind == "river")
 
 
 class Mishap(NamedTuple):
-    station: str
     story: str
     fault: Fault
+    stations: tuple[str, ...]
+    """Each meets it a reading after the one before."""
 
 
 _MISHAPS = (
-    Mishap("sim-river-outfall", "a spill raises conductivity", Fault("step", "conductivity", 0, 36, size=6)),
-    Mishap("sim-buoy-estuary", "oxygen collapses", Fault("step", "do", 0, 30, size=-5)),
-    Mishap("sim-river-mill", "a loose cable makes pH noisy", Fault("noise", "ph", 0, 20, size=2)),
-    Mishap("sim-buoy-harbour", "weed passes the turbidity probe", Fault("step", "turbidity", 0, 2, size=12)),
-    Mishap("sim-river-weir", "the oxygen probe fouls", Fault("drift", "do", 0, 90, size=-5)),
-    Mishap("sim-buoy-offshore", "fresh water gets into the salinity cell", Fault("step", "salinity", 0, 24, size=-5)),
+    Mishap("a spill raises conductivity", Fault("pulse", "conductivity", 0, 60, size=10), ("sim-river-outfall",)),
+    Mishap("weed catches on the turbidity probe", Fault("step", "turbidity", 0, 12, size=12), ("sim-buoy-harbour",)),
+    Mishap("a storm starts to muddy the whole river", Fault("pulse", "turbidity", 0, 60, size=20), _RIVER),
+    Mishap("oxygen collapses", Fault("pulse", "do", 0, 60, size=-7), ("sim-buoy-estuary",)),
+    Mishap("a loose cable makes pH noisy", Fault("noise", "ph", 0, 20, size=2), ("sim-river-mill",)),
+    Mishap(
+        "fresh water gets into the salinity cell", Fault("step", "salinity", 0, 24, size=-5), ("sim-buoy-offshore",)
+    ),
+    Mishap("the oxygen probe sticks", Fault("stuck", "do", 0, 90), ("sim-river-weir",)),
 )
 
 
@@ -57,7 +63,11 @@ def simulate_stations(now: int) -> tuple[dict[str, Record], dict[int, Mishap]]:
     mishaps = {mishap.fault.start: mishap for mishap in _schedule()}
     records = {}
     for seed, (station, kind) in enumerate(_KINDS.items()):
-        faults = [mishap.fault for mishap in mishaps.values() if mishap.station == station]
+        faults = [
+            mishap.fault._replace(start=start + mishap.stations.index(station))
+            for start, mishap in mishaps.items()
+            if station in mishap.stations
+        ]
         record = simulate(kind, _ROWS, seed=seed, faults=faults)
         records[station] = replace(record, time=record.time + shift)
     return records, mishaps

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from anyascii import anyascii
 
-from kmwatch.events import State
+from kmwatch.events import Alert, State
 from kmwatch.views import Summary
 
 STATES: tuple[State, ...] = ("alerting", "silent", "maintenance", "warming", "normal")
@@ -24,6 +24,13 @@ def worst_first(fleet: Iterable[Summary]) -> list[Summary]:
         return _RANK[summary.state], not critical, summary.station
 
     return sorted(fleet, key=rank)
+
+
+def latest_news(summary: Summary) -> list[Alert]:
+    """Its open incidents, critical first, without those that another has followed."""
+    followed = {incident["follows"] for incident in summary.incidents}
+    news = (incident for incident in reversed(summary.incidents) if incident["id"] not in followed)
+    return sorted(news, key=lambda incident: incident["severity"] != "critical")
 
 
 def count_states(fleet: Iterable[Summary]) -> dict[State, int]:

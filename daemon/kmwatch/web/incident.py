@@ -56,17 +56,14 @@ def worst_values(station: StationRecord, incident: Alert) -> dict[str, Worst]:
 
 
 def _worst(track: Track, incident: Alert) -> Worst:
-    """An alert's own worst value is final only once its incident has closed."""
+    """An alert gives the worst value only of the variable that it names."""
     readings, own = track.readings, track.variable == incident["variable"]
     values, normal = readings["value"], (readings["low"] + readings["high"]) / 2
-    if own and incident["expected"] is not None and not np.isfinite(normal).all():
-        normal = np.full(len(values), incident["expected"])
     point = readings[np.abs(values - np.where(np.isfinite(normal), normal, values[0])).argmax()]
     value, time = point["value"].item(), point["time"].item()
-    final = incident["status"] == "resolved" or track.depth
-    if own and final and incident["worst"] is not None and incident["worst_time"]:
+    if own and incident["worst"] is not None and incident["worst_time"]:
         value, time = incident["worst"], parse_iso(incident["worst_time"])
-        point = readings[np.abs(readings["time"] - time).argmin()]
+        point = readings[np.lexsort((np.abs(values - value), np.abs(readings["time"] - time)))[0]]
     return Worst(value, time, point["low"].item(), point["high"].item())
 
 

@@ -15,9 +15,10 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from kmwatch.config.base import Section
+from kmwatch.engine.checks import MEANINGS
 from kmwatch.events import Kind, State
 from kmwatch.views import Daemon
-from kmwatch.web.fleet import STATES, current_values, labels, long_work, select, worst_first
+from kmwatch.web.fleet import STATES, current_values, labels, latest_news, long_work, select, worst_first
 from kmwatch.web.incident import elsewhere, worst_values
 from kmwatch.web.marks import marks_of
 from kmwatch.web.orders import scheduled, standing
@@ -95,7 +96,7 @@ class Pages:
                     *(({"kind": kind}, kind, counts[kind]) for kind in ("water", "sensor")),
                 ],
                 label=label,
-                rows=[(summary, list(current_values(summary))) for summary in shown],
+                rows=[(summary, latest_news(summary), list(current_values(summary))) for summary in shown],
                 matches=len(chosen),
                 page=page,
                 pages=pages,
@@ -116,13 +117,14 @@ class Pages:
             span = None if chosen else query.span or usual_span(interval)
             shown = chosen or latest(whole, span or "all")
             close_ups = {}
-            for incident in summary.incidents[:_OPEN_CLOSE_UPS]:
+            for incident in latest_news(summary)[:_OPEN_CLOSE_UPS]:
                 if name := incident["variable"]:
                     during = station.during(incident)
                     close_ups[incident["id"]] = self._plots(station, station.around(during, interval), during, [name])[
                         name
                     ]
             start, end = (shown.start, shown.end + 1) if chosen else (None, None)
+            incidents = records.incidents(query.name, start=start, end=end, limit=_LISTED + 1)
             actions = records.actions(query.name, start=start, end=end, limit=_RECENT_ACTIONS)
             return self._page(
                 request,
@@ -130,12 +132,13 @@ class Pages:
                 summary=summary,
                 station=station,
                 current={variable: value for variable, _, value in current_values(summary) if not chosen},
+                news=latest_news(summary),
                 close_ups=close_ups,
                 view=View(query.name, "station", {"name": query.name}, shown, whole, bool(chosen)),
                 spans=SPANS,
                 span=span,
                 plots=self._plots(station, shown, None if station.depth else chosen),
-                incidents=records.incidents(query.name, start=start, end=end, limit=_LISTED + 1),
+                incidents=[*map(station.up_to_date, incidents)],
                 actions=actions[: _LISTED + 1],
                 scheduled=scheduled(self._daemon, query.name, time.time_ns() // 1000),
                 listed=_LISTED,
@@ -149,6 +152,7 @@ class Pages:
         name, variable = incident["station"], incident["variable"]
         with self._turn():
             station = StationRecord.live(name, daemon)
+            incident = station.up_to_date(incident)
             during = station.during(incident)
             if incident["status"] == "firing" and incident["reason"] == "silence" and not variable:
                 during = Period(during.start, max(during.end, time.time_ns() // 1000))
@@ -168,6 +172,7 @@ class Pages:
                 request,
                 "incident.html",
                 incident=incident,
+                meaning=MEANINGS.get(incident["reason"], ""),
                 station=station,
                 view=View(name, "incident", {"id": query.id}, shown, whole, bool(chosen)),
                 involved=involved,
@@ -202,7 +207,7 @@ class Pages:
     ) -> dict[str, Plot | None]:
         records, end = self._daemon.records, shown.end + 1
         marks = marks_of(
-            records.incidents(station.name, start=shown.start, end=end, limit=_MARKED),
+            map(station.up_to_date, records.incidents(station.name, start=shown.start, end=end, limit=_MARKED)),
             records.actions(station.name, start=shown.start, end=end, limit=_MARKED),
         )
         names = only or [name for name in station.units if name != station.depth]

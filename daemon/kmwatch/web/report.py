@@ -57,10 +57,9 @@ class Subject:
 
 
 class Entry(NamedTuple):
-    incident: Alert
+    incidents: list[Alert]
+    """One, or all of a kind in one profile, gravest first."""
     close_ups: Mapping[str, Plot]
-    shown_by: str | None = None
-    """The incident whose close-up shows this one as well."""
 
 
 @dataclass(slots=True)
@@ -161,6 +160,7 @@ def make_report(subject: Subject) -> bytes:
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         chapters=chapters,
         plotted=plotted,
+        listed=listed,
         close_ups=close_ups,
         most_actions=_fair_share([len(chapter.actions) for chapter in chapters], MOST_INCIDENTS),
         handled=handled,
@@ -176,7 +176,7 @@ def _chapters(subject: Subject) -> list[Chapter]:
     }
     for incident in {(alert["station"], alert["id"]): alert for alert in subject.alerts}.values():
         if chapter := chapters.get(incident["station"]):
-            chapter.incidents.append(incident)
+            chapter.incidents.append(chapter.station.up_to_date(incident))
     for action in subject.actions:
         if chapter := chapters.get(action.station):
             chapter.actions.append(action)
@@ -221,21 +221,20 @@ def _gravity(
 
 
 def _list(chapter: Chapter, incidents: Sequence[Alert], tracks: Mapping[str, Track], close_ups: int) -> None:
-    station, drawn = chapter.station, dict[tuple[str, Period], str]()
-    for place, incident in enumerate(incidents):
-        names = [name for name in incident["variables"] if name in tracks][:_CLOSE_UP_VARIABLES]
-        during = station.during(incident)
-        if names and all((name, during) in drawn for name in names):
-            chapter.entries.append(Entry(incident, {}, drawn[names[0], during]))
-            continue
-        plots = {}
+    station, together = chapter.station, defaultdict(list)
+    for incident in incidents:
+        in_profile = station.depth and incident["variable"]
+        together[(incident["started"], incident["kind"]) if in_profile else incident["id"]].append(incident)
+    for place, group in enumerate(together.values()):
+        involved = dict.fromkeys(name for incident in group for name in incident["variables"] if name in tracks)
+        names, during, plots = list(involved)[:_CLOSE_UP_VARIABLES], station.during(group[0]), {}
         if names and place < close_ups:
             near = station.tracks(station.around(during, int(tracks[names[0]].interval)), names, _CLOSE_UP_SLICES)
-            marks = marks_of([incident], chapter.actions)
+            marks = marks_of(group, chapter.actions)
             for name in names:
                 if plot := plot_track(near.get(name), marks, station.limits(name).values(), focus=during):
-                    plots[name], drawn[name, during] = plot, incident["id"]
-        chapter.entries.append(Entry(incident, plots))
+                    plots[name] = plot
+        chapter.entries.append(Entry(group, plots))
 
 
 def _count_weeks(chapter: Chapter, shown: Period) -> None:

@@ -59,6 +59,11 @@ class StationRecord:
         summary = self.detail and self.detail.summary
         return dict(zip(summary.variables, units(summary), strict=True)) if summary else {}
 
+    def up_to_date(self, incident: Alert) -> Alert:
+        """The history has an open incident's first message. The engine knows its variables and its worst since."""
+        still_open = self.detail.summary.incidents if self.detail and incident["status"] == "firing" else ()
+        return next((each for each in still_open if each["id"] == incident["id"]), incident)
+
     def limits(self, variable: str) -> dict[str, float]:
         """By the side on which a value breaks them."""
         bounds = self.bounds.get(variable.casefold(), Variable())
