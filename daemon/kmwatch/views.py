@@ -115,6 +115,8 @@ class ServiceStats:
     broker_dropped: int | None
     state_bytes: int
     archive: ArchiveStats = field(default_factory=ArchiveStats)
+    warnings: Sequence[str] = ()
+    """Settings that do nothing, in sentences. The daemon is ready all the same."""
 
 
 class Rejected(NamedTuple):

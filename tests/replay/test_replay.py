@@ -76,6 +76,14 @@ def test_a_name_beyond_the_terminals_encoding_is_escaped(replay, tmp_path, monke
     assert r"R\xedo" in replay("a.csv", "--config", "c.toml")[1]
 
 
+def test_a_mistyped_limit_is_pointed_out(tmp_path):
+    (tmp_path / "c.toml").write_text("[variables]\nwater_temp = { max = 14.5 }")
+    (tmp_path / "a.csv").write_text("time,Water Temp\n2025-06-13T22:00Z,14.9\n")
+    command = [sys.executable, "-m", "kmwatch", "replay", "a.csv", "--config", "c.toml"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "has sent 'water_temp', so its settings do nothing. Did you mean 'Water Temp'?" in done.stderr
+
+
 def test_text_stays_text_in_a_spreadsheet(replay, tmp_path):
     (tmp_path / "c.toml").write_text('[variables."@risk"]\nmax = 1')
     rows = [{"time": "2024-01-01T00:00Z", "station": name, "@risk": 5} for name in ("=1+1", "[bold]weir")]

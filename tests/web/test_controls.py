@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import sys
+import time
 from unittest.mock import patch
 
 import pytest
@@ -111,3 +112,22 @@ def test_an_incident_is_dealt_with_and_the_record_is_exported(service, mosquitto
     rows = list(csv.DictReader((tmp_path / "actions.csv").read_text("utf-8-sig").splitlines()))
     assert [row["action"] for row in rows] == ["maintenance", "unlearn", "false", "note", "ack"]
     assert (rows[-1]["by"], rows[-1]["note"], rows[-1]["incident"]) == ("ana", "'=on my way", incident)
+
+
+def test_a_mistyped_limit_is_pointed_out_once_it_has_had_its_chance(daemon, mosquitto):
+    service, hint = daemon("variables.turbidty.max = 50"), "Did you mean &#39;turbidity&#39;?"
+    mosquitto.publish([readings("mill", 0, 3)])
+    service.wait_for_readings(3)
+    time.sleep(1)  # Two rounds of chores.
+    assert service.status()["warnings"] == []
+
+    mosquitto.publish([readings("mill", 3, 12)])
+    (warning,) = wait_for(lambda: service.status()["warnings"], "the warning")
+    assert warning in kmwatch("status", "--listen", service.listen, "--state", service.state)
+    assert hint in service.get("/").text
+    assert (service.log.count(warning), service.status()["ready"]) == (1, True)
+
+    service.reload("variables.nitrate.max = 50")
+    wait_for(lambda: "'nitrate'" in "".join(service.status()["warnings"]), "the next warning")
+    mosquitto.publish([("stations/mill/readings", RECORD.message(12) | {"nitrate": 3})])
+    wait_for(lambda: not service.status()["warnings"], "the warning to go")

@@ -57,6 +57,8 @@ def rejected(
 def _show_fleet(service: dict[str, Any], stations: list[dict[str, Any]]) -> None:
     for problem in service["problems"]:
         say(f"Not ready: {problem}")
+    for warning in service["warnings"]:
+        say(f"Check the settings: {warning}")
     rows = [
         (each["station"], each["state"], f"{each['readings']:,}", second(each["last_seen"]), " ".join(_remarks(each)))
         for each in stations

@@ -61,9 +61,18 @@ class Settings(Policy):
     def rules_with(self, grading: Grading | None) -> Rules:
         """Each group has the general settings under its own."""
         general = self.model_dump(include=set(Policy.model_fields))
+        spellings = {name.casefold(): name for name in self.variables}
+
+        def over_general(group: Group) -> Group:
+            own = group.model_dump(exclude_unset=True)
+            own["variables"] = {
+                spellings.get(key.casefold(), key): each for key, each in own.get("variables", {}).items()
+            }
+            return Group(**merged(general, own))
+
         return Rules(
             **general,
-            groups=tuple(Group(**merged(general, group.model_dump(exclude_unset=True))) for group in self.groups),
+            groups=tuple(map(over_general, self.groups)),
             grading=grading,
             limits=self.limits,
         )

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from kmwatch.config import Settings
+from kmwatch.config.unmatched import unmatched
 from kmwatch.engine import Engine
 from kmwatch.errors import UserError, writing
 from kmwatch.intake.files import FileOptions, read_files
@@ -66,6 +67,10 @@ def replay(
 
         names = dict.fromkeys(series.station for series in history.series)
         states = [station.state for station in engine.fleet() if station.station in names]
+        heard = {name: engine.station(name).variables for name in engine.stations()}
+        for note in unmatched(settings, heard):
+            aside.print(printable(note))
+            notes.append(note)
         if out and sheet:
             with writing(out):
                 sheet.write(out)

@@ -24,6 +24,7 @@ from kmwatch.service.clocks import Histogram, Listening, Load
 from kmwatch.service.feed import Delivery, Feed
 from kmwatch.service.pipeline import Pipeline
 from kmwatch.service.subscriber import Subscriber
+from kmwatch.service.unmatched import Unmatched
 from kmwatch.store import CannotStoreError, Store
 from kmwatch.times import MINUTE
 from kmwatch.views import Detail, Records, Rejected, ServiceStats, Summary
@@ -53,7 +54,7 @@ class Loop:
         self._pipeline = Pipeline(settings, store, self.wake)
         self._feed = make_feed(store, settings, self._pipeline.decoder.filters, self.wake)
         self._listening, self._load = Listening(store.ledger.listened, monotonic()), Load(monotonic())
-        self._latency = Histogram()
+        self._latency, self._unmatched = Histogram(), Unmatched(settings, store)
         self._commands: deque[tuple[Sequence[Command], Future[None]]] = deque()
         self._chores_at = self._reviews_owed = 0.0
         self.paused = ""
@@ -173,6 +174,7 @@ class Loop:
                     self._pipeline.apply(Tick(stations[:_STATIONS_A_TICK], wall, clock.confirmed))
                 elif clock.unconfirmed > clock.confirmed and store.engine.overdue(wall, clock.unconfirmed):
                     self._feed.probe()
+            self._unmatched.tend(now, clock.confirmed)
             store.archivist.tend(store.settings.archive)
             untidy = not busy and not all(queue.tidy for queue in store.outbox.queues)
             if store.uncommitted or untidy or clock.confirmed - store.ledger.listened > _LISTENED_SAVED_EVERY:
@@ -185,6 +187,7 @@ class Loop:
         with self._lock:
             try:
                 self._pipeline.configure(settings)
+                self._unmatched = Unmatched(settings, self._store)
                 self._store.archivist.hurry()
                 self._feed.configure(settings, self._pipeline.decoder.filters)
                 self._pipeline.reconcile(_wall_clock())
@@ -251,6 +254,7 @@ class Loop:
                 broker_dropped=self._feed.dropped,
                 state_bytes=self._store.size,
                 archive=archive,
+                warnings=self._unmatched.warnings,
             )
 
     @property

@@ -31,6 +31,7 @@ _ORDER_BYTES = 65_536
 _SERVICE_FIELDS = (
     *("problems", "connected", "paused", "messages", "readings", "anomalies", "duplicates", "late", "incidents"),
     *("rejected", "lag", "outbox", "outbox_dropped", "delivery_failures", "broker_dropped", "state_bytes"),
+    "warnings",
 )
 
 
