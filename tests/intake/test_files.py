@@ -435,6 +435,12 @@ def test_words_that_describe_a_value_are_no_series(read):
     assert read("time,value,compass\n" + "".join(lines)).batch.series[0].variables == ("value",)
 
 
+@pytest.mark.parametrize("name", ["*", "^a$"])
+def test_a_name_is_never_a_pattern(read, name):
+    assert read(f"{name},time\n7,2026-01-01\n8,2026-01-01\n").batch.values.tolist() == [[7], [8]]
+    assert read(f"time,tag,v\n2026-01-01,{name},7\n2026-01-01,b,8\n").batch.values.tolist() == [[7, 8]]
+
+
 def test_files_of_one_variable_each_are_not_mixed(tmp_path):
     for name in ("ph", "do"):
         (tmp_path / name).write_text(f"site,time,parameter,value\npier,2026-01-01,{name},7\n")

@@ -8,7 +8,7 @@ from kmwatch.config.limits import Limits
 from kmwatch.config.sources import Source
 from kmwatch.errors import UserError
 from kmwatch.intake import names
-from kmwatch.intake.files.sheet import BAD, STATION, TIME, Sheet, each, listed
+from kmwatch.intake.files.sheet import BAD, STATION, TIME, Sheet, each, listed, literal
 from kmwatch.intake.plans import too_many_variables
 from kmwatch.intake.rejections import quoted
 
@@ -131,5 +131,5 @@ def _spread(long: Sheet, fields: list[str], roles: names.LongForm | None, source
                     raise too_many_variables(count, limits)
                 column.scatter(rows[_ROW], rows[field])
                 wide.units[name] = next(iter(rows[unit].drop_nulls()), "") if unit else long.units.get(field, "")
-            wide.cells = wide.cells.with_columns(column.alias(name.replace("\0", "")))
+            wide.cells = wide.cells.with_columns(column.alias(literal(name.replace("\0", ""))))
     return wide

@@ -76,6 +76,11 @@ class Sheet:
         return f"{quoted(column[row] or '')} on line {self.cells[LINE][row]}"
 
 
+def literal(name: str) -> str:
+    """polars takes `*` and `^...$` for patterns, wherever it is given a column's name."""
+    return name + " " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def each(column: pl.Series, read: Callable[[str], object], dtype: type[pl.DataType]) -> pl.Series:
     """Read each distinct cell once, as a message's would be."""
     distinct = column.drop_nulls().unique()

@@ -16,7 +16,7 @@ from kmwatch.intake.files.clock import read_times
 from kmwatch.intake.files.numbers import read_numbers
 from kmwatch.intake.files.quality import set_labels_aside
 from kmwatch.intake.files.series import check_unmixed, widened
-from kmwatch.intake.files.sheet import BAD, LINE, STATION, TIME, FileOptions, Readings, Sheet, each, listed
+from kmwatch.intake.files.sheet import BAD, LINE, STATION, TIME, FileOptions, Readings, Sheet, each, listed, literal
 from kmwatch.intake.plans import bad_name, too_many_variables
 from kmwatch.intake.rejections import quoted
 from kmwatch.intake.values import mask, missing_codes
@@ -32,6 +32,7 @@ _ESCAPED = r"^'(\s*[=+\-@]|[\t\r])"  # As kmwatch writes text that a spreadsheet
 
 
 def read_table(sheet: Sheet, stem: str, options: FileOptions, source: Source, limits: Limits, alone: bool) -> Readings:
+    sheet.cells = sheet.cells.rename(literal)
     if options.labels is not None:
         set_labels_aside(sheet, options.labels)
     filled = pl.exclude(LINE, BAD).str.contains(r"[^\s\x00\x1a]")
