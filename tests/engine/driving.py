@@ -6,6 +6,7 @@ import numpy as np
 
 from kmwatch.config.rules import Rules
 from kmwatch.engine import Engine
+from kmwatch.engine.checks import CHECKS
 from kmwatch.inputs import Batch, Series, Tick
 from kmwatch.times import DAY, MINUTE
 
@@ -29,8 +30,8 @@ def report(run, listened, readings=1, **series):
 
 
 class Run:
-    def __init__(self, **rules):
-        self.engine, self.statuses = Engine(Rules(**rules)), []
+    def __init__(self, checks=CHECKS, **rules):
+        self.engine, self.checks, self.statuses = Engine(Rules(**rules), checks=checks), checks, []
         self.verdicts, self.alerts, self.states, self.duplicates, self.refused = [], [], [], 0, []
 
     def give(self, given, cuts=()):
@@ -47,7 +48,7 @@ class Run:
         return self.give(Tick(self.engine.overdue(now, listened), now, listened))
 
     def restart(self, **rules):
-        old, self.engine = self.engine, Engine(Rules(**rules) if rules else self.engine.rules)
+        old, self.engine = self.engine, Engine(Rules(**rules) if rules else self.engine.rules, checks=self.checks)
         for name in old.stations():
             self.engine.load(name, old.dump(name))
         self.engine.rows_given = old.rows_given
@@ -73,6 +74,9 @@ class Run:
 
     def story(self):
         return [(alert["reason"], alert["variable"], alert["resolution"] or "firing") for alert in self.alerts]
+
+    def fired(self, *fields):
+        return [tuple(alert[field] for field in fields) for alert in self.alerts if alert["status"] == "firing"]
 
     def opened(self, reason):
         return [alert for alert in self.alerts if (alert["reason"], alert["status"]) == (reason, "firing")]

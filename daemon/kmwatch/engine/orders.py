@@ -3,10 +3,10 @@
 import numpy as np
 
 from kmcore.stream.signals import ORDINARY
-from kmwatch.engine import alerts, ids, maintenance, silence, watching
+from kmwatch.engine import alerts, ids, maintenance, silence
 from kmwatch.engine.checks.check import WHOLE_STATION
 from kmwatch.engine.directory import Home
-from kmwatch.engine.incidents import dismiss
+from kmwatch.engine.incidents import accept, dismiss
 from kmwatch.engine.station import Incident, Symptom, Watch
 from kmwatch.engine.verdicts import teach
 from kmwatch.events import Outcome
@@ -32,7 +32,7 @@ def obey(home: Home, command: Command, outcome: Outcome) -> None:
     elif command.action == "rebaseline":
         _rebaseline(home, variable, time, outcome)
     elif command.action in ("real", "false", "unlearn"):
-        teach(station, command)
+        teach(station, command, bank.detector.checks.values())
         bank.configure(slot)
     advance_maintenance(home, command.now, outcome)
 
@@ -43,10 +43,12 @@ def _rebaseline(home: Home, variable: str | None, time: int, outcome: Outcome) -
         bank.timeline.adopt(slot)
     columns, values = station.columns(variable), bank.timeline.last_values[slot]
     low, high, now = bank.low[slot], bank.high[slot], bank.timeline.latest.item(slot)
-    for watch in (watch for incident in station.incidents for watch in incident.watches if watch.variable in columns):
-        at = watch.variable
-        watching.accept(station, watch, values[at], (low[at] + high[at]) / 2, (high[at] - low[at]) / 2 / ORDINARY, now)
-    outcome.alerts += dismiss(station, variable, "rebaselined", time)
+    middle, unit = (low + high) / 2, (high - low) / 2 / ORDINARY
+    for column in columns:
+        for watch in station.watches_on(column):
+            accept(station, watch, values[column], middle[column], unit[column], now)
+    inexcusable = {name for name, check in bank.detector.checks.items() if not check.excusable}
+    outcome.alerts += dismiss(station, variable, "rebaselined", time, sparing=inexcusable)
     bank.detector.rebaseline(slot, np.array(columns, np.intp))
 
 

@@ -67,6 +67,9 @@ class Incident:
     """The farthest departure of each variable but the one that it names."""
     ending: Resolution = "recovered"
 
+    def watch_on(self, variable: int) -> Watch | None:
+        return next((watch for watch in self.watches if watch.variable == variable), None)
+
 
 class Recurrence(NamedTuple):
     ended: int
@@ -162,6 +165,9 @@ class Station:
 
     def told(self) -> list[Incident]:
         return [incident for incident in self.incidents if not incident.quiet]
+
+    def watches_on(self, variable: int) -> list[Watch]:
+        return [watch for incident in self.incidents for watch in incident.watches if watch.variable == variable]
 
     def columns(self, variable: str | None) -> list[int]:
         """One variable's column, or all of them."""

@@ -1,11 +1,12 @@
 """What people's verdicts teach: how strong the evidence must be, for each variable and kind of alert."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from kmcore.stream.columns import Array
-from kmwatch.engine.checks.check import KINDS
+from kmwatch.engine.checks.check import KINDS, Check
 from kmwatch.engine.station import Station, Verdict
 from kmwatch.events import Kind
 from kmwatch.inputs import Command
@@ -19,21 +20,18 @@ REMEMBERED = 50
 """Verdicts for each variable and kind. Older ones have long since been outweighed."""
 
 
-def teach(station: Station, command: Command) -> None:
+def teach(station: Station, command: Command, checks: Iterable[Check[Any]]) -> None:
+    teachable = {check.reason for check in checks if check.teachable}
     if (alert := command.alert) is None:
         station.verdicts = [each for each in station.verdicts if command.variable not in (None, each.variable)]
         return
     station.verdicts = [each for each in station.verdicts if each.incident != alert["id"]]
-    if command.action != "unlearn" and alert["variable"] and alert["reason"] not in _NOT_LEARNT:
+    if command.action != "unlearn" and alert["variable"] and alert["reason"] in teachable:
         new = Verdict(alert["id"], alert["variable"], alert["kind"], command.action == "real")
         alike = [each for each in station.verdicts if each[1:3] == new[1:3]]
         if len(alike) >= REMEMBERED:
             station.verdicts.remove(alike[0])
         station.verdicts.append(new)
-
-
-_NOT_LEARNT = ("limit", "invalid", "impossible", "silence")
-"""These have no threshold to move, so a verdict on one says nothing of the checks that do."""
 
 
 def lessons(station: Station) -> Iterator[Lesson]:

@@ -22,6 +22,7 @@ class Awakening(Check[SeriesSignals]):
     sentence = "{variable} is {observed}, after always reading {expected}"
     meaning = "A variable that nearly always holds one value has left it."
     kind, departs, gross = "water", True, True
+    of_level = True
 
     share: float = 0.05
     """The least change, as a share of the value."""

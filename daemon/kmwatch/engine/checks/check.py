@@ -22,7 +22,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 WHOLE_STATION = -1
 """In place of a variable."""
 Notes = dict[str, float]
-"""What a symptom remembers. They are stored, so they must be finite."""
+"""What a symptom remembers. They are stored, so they must be finite. `size` is how far a value has shifted."""
 
 
 @dataclass(slots=True)
@@ -124,6 +124,22 @@ class Check(Columns, ABC, Generic[S]):
     """Its evidence joins only incidents that the same check opened."""
     once: ClassVar[bool] = False
     """Only the evidence that starts a symptom marks its reading as an alert."""
+    of_level: ClassVar[bool] = False
+    """It looks at where the value lies, so its evidence is news again when the value goes much farther."""
+    of_steps: ClassVar[bool] = False
+    """It looks at the steps between values, which another symptom may explain."""
+    jumps: ClassVar[bool] = False
+    """The value has leapt to where it now is, so it may leap back."""
+    in_hindsight: ClassVar[bool] = False
+    """Its evidence is about an earlier value, and says nothing against the present one."""
+    absence: ClassVar[bool] = False
+    """Its evidence is that nothing came, so the variable's other symptoms can no longer be followed."""
+    binding: ClassVar[bool] = False
+    """A person set it. It always pages, and its incident lasts exactly as long as it is broken."""
+    excusable: ClassVar[bool] = True
+    """A person's `rebaseline` closes its incident."""
+    teachable: ClassVar[bool] = True
+    """If false, it has no threshold to move, so a verdict on its incident says nothing of the checks that do."""
 
     def set_up(self, width: int, policy: Policy, sensitivities: Sensitivities) -> None:
         self.policy, self._sensitivities = policy, sensitivities
@@ -164,11 +180,19 @@ class Check(Columns, ABC, Generic[S]):
     def is_gross(self, notes: Notes) -> bool:
         return self.gross
 
+    def explains_steps(self, cell: Cell[S], *, wrong: bool) -> bool:
+        """Whether large steps are to be expected with this symptom. It is not `wrong` in the calm readings after."""
+        return False
+
+    def is_adopted(self, cell: Cell[S]) -> bool:
+        """Whether what was wrong has just become the normal."""
+        return False
+
 
 class Screen(Check[Signals]):
     """A check that runs before the signals are worked out. The values that it finds are as good as missing to them."""
 
-    departs = True
+    departs, teachable = True, False
     calm = 3
 
     @abstractmethod

@@ -23,3 +23,6 @@ class Clock(Check[Signals]):
 
     def detail(self, cell: Cell[Signals]) -> str:
         return f"{iso(cell.readings.claimed.item(cell.row))}, at about {iso(cell.readings.time.item(cell.row))}"
+
+    def is_adopted(self, cell: Cell[Signals]) -> bool:
+        return bool(cell.readings.adopted[cell.row])

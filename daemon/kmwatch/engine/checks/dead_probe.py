@@ -27,6 +27,7 @@ class DeadProbe(Check[Signals]):
     sentence = "{variable} has had no value since {detail}"
     meaning = "A probe has sent no value for far longer than it usually waits."
     calm, alone = 1, True
+    absence, teachable = True, False
 
     shortest_wait: int = 2
     """Readings. `silence.missed` of these may pass, even for a variable that is in every one."""

@@ -19,7 +19,7 @@ class Gross(Check[SeriesSignals]):
 
     name, reason, sentence, meaning = "gross", Level.reason, Level.sentence, Level.meaning
     kind, severity = "water", "critical"
-    departs = gross = True
+    departs = gross = of_level = True
 
     units: float = 5.0
     """From the middle of the usual range, so two whole ranges outside it. It must be outside the long range too."""
@@ -41,3 +41,7 @@ class Gross(Check[SeriesSignals]):
         signals, at = cell.signals, (cell.row, cell.variable)
         enough = self.easing * self.units * flashiness(signals, *at, self.units)
         return bool(abs(signals.departure.item(at)) > enough and signals.rarity.item(at) > 1)
+
+    def explains_steps(self, cell: Cell[SeriesSignals], *, wrong: bool) -> bool:
+        """So far out of range, a variable moves on another scale."""
+        return wrong

@@ -27,6 +27,7 @@ class Level(Check[SeriesSignals]):
     sentence = "{variable} is {observed}, far from its usual {expected}"
     meaning = "Several values in a row lie far outside their variable's usual range."
     kind, patience, departs = "water", 1, True
+    of_level = True
 
     reach: float = 2.0
     """How far beyond the range, in its units."""

@@ -23,6 +23,7 @@ class Limit(Check[Signals]):
     meaning = "A value is beyond a limit in the settings."
     kind, severity, calm = "water", "critical", 3
     departs, alone, learnt = True, True, False
+    binding, excusable, teachable = True, False, False
 
     settings: Array = field(init=False)
     was_beyond: Array = field(init=False)

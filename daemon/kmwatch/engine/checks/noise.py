@@ -19,6 +19,7 @@ class Noise(Weighed[SeriesSignals]):
     sentence = "{variable} is swinging about {expected}, and now reads {observed}"
     meaning = "The last few readings zigzag far more than their variable usually does."
     calm, patience, once = 24, 3, True
+    of_steps = True
 
     turns: int = 8
     ignored: int = 1

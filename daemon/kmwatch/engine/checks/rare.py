@@ -20,6 +20,7 @@ class Rare(Check[SeriesSignals]):
     sentence = "{variable} is {observed}, beyond its usual extreme of {expected}"
     meaning = "Several values in a row lie beyond what their variable has shown on nearly all days of the last year."
     kind, patience, departs = "water", 1, True
+    of_level = True
 
     reach: float
     """How far beyond the long range, as a share of its side."""

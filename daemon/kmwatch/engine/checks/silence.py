@@ -12,6 +12,7 @@ class Silence(Check[Signals]):
     sentence = "nothing has come since {detail}"
     meaning = "A station, or one of its probes, has sent nothing for far longer than it usually waits."
     calm, alone = 1, True
+    absence, excusable, teachable = True, False, False
 
     def find(self, readings: Readings, signals: Signals) -> None:
         return None

@@ -23,6 +23,7 @@ class Spike(Weighed[SeriesSignals]):
     sentence = "{variable} spiked to {observed}, between readings of about {expected}"
     meaning = "One value stuck far out from those on both sides of it."
     departs, calm = True, 3
+    of_steps = in_hindsight = True
 
     def yardsticks(self, moves: Moves) -> dict[str, Array]:
         baseline = moves.baseline

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
-from kmcore.stream.signals import SeriesSignals
+from kmcore.stream.signals import ORDINARY, SeriesSignals
 from kmwatch.engine.checks.check import Cell, Check, Evidence, Finding, Notes, Readings, evidence_at
 from kmwatch.times import HOUR
 
@@ -72,3 +72,7 @@ class Stuck(Check[SeriesSignals]):
 
     def goes_on(self, notes: Notes, cell: Cell[SeriesSignals]) -> bool:
         return cell.value == notes.get("value")
+
+    def explains_steps(self, cell: Cell[SeriesSignals], *, wrong: bool) -> bool:
+        """A sensor that comes free must catch up with the water."""
+        return bool(abs(cell.signals.departure.item(cell.row, cell.variable)) <= ORDINARY)

@@ -17,6 +17,7 @@ class Sudden(Weighed[SeriesSignals]):
     sentence = "{variable} jumped to {observed}; about {expected} was expected"
     meaning = "A value changed far faster than its variable ever does."
     patience, departs = 1, True
+    of_steps = jumps = True
 
     slow_return: tuple[int, int] = (64, 16 * HOUR)
     """A value that creeps back must stay for so many readings, or so long, since the daily cycle also brings it by."""

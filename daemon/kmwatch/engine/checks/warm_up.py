@@ -17,6 +17,7 @@ class WarmUp(Check[SeriesSignals]):
     sentence = "{variable} reached {observed} during warm-up, far from its usual {expected}"
     meaning = "Before the station could be judged, some values lay far from all the rest."
     kind, departs = "water", True
+    in_hindsight = True
 
     def find(self, readings: Readings, signals: SeriesSignals) -> Evidence | None:
         if not len(rows := signals.renewed[signals.judged[signals.renewed]]):

@@ -1,0 +1,31 @@
+"""When people are told again, and when they are not."""
+
+from dataclasses import dataclass
+
+from kmwatch.times import DAY
+
+
+@dataclass(frozen=True, slots=True)
+class Manners:
+    just_opened: int = 3
+    """Readings in which an incident takes in other variables, since one event often upsets several sensors."""
+    worse: float = 2.0
+    """A departure is news at this many times the incident's worst, and so many units more."""
+    settling: int = 12
+    """Readings before a departure counts as the incident's worst, so that a slide is not measured against itself."""
+    recurring: int = 2 * DAY
+    returns: int = 2
+    """Trouble that comes back within `recurring`, so many times over, is one standing incident."""
+    longest_hold: int = 2 * DAY
+    """That closes after twice the longest lull so far, and at most this."""
+    fewest_times: int = 12
+    """Nothing is taken as normal on fewer readings or profiles, however far apart they are."""
+    accepted_for: int = 2 * DAY
+    """What was taken as normal is news again once it has been gone for this long."""
+    old_normal_for: int = 365 * DAY
+    """For this long, a return to what was normal before is no news."""
+    youth: int = 14 * DAY
+    """A younger baseline has too few days to outvote a fault, so it learns nothing that is under a watch."""
+
+
+MANNERS = Manners()

@@ -1,0 +1,137 @@
+"""Where evidence goes.
+
+- It joins the latest incident of its kind that watches its variable, or else one that has only just opened.
+- If it is graver than that incident, or far beyond its worst, it opens a new one, which follows it.
+"""
+
+from typing import Any
+
+from kmwatch.engine import alerts, ids
+from kmwatch.engine.checks.check import WHOLE_STATION, Check, Finding
+from kmwatch.engine.incidents import watching
+from kmwatch.engine.incidents.acceptance import is_accepted
+from kmwatch.engine.incidents.ending import end_watches
+from kmwatch.engine.incidents.manners import MANNERS
+from kmwatch.engine.incidents.visit import Visit
+from kmwatch.engine.station import Incident, Watch
+from kmwatch.events import FAIL, SUSPECT, Kind
+
+
+def gravity(check: Check[Any]) -> int:
+    """A critical departure is graver than any other, and that than a value which is only stuck or noisy."""
+    return 2 if check.severity == "critical" else int(check.departs)
+
+
+def is_explained(visit: Visit, finding: Finding) -> bool:
+    """Whether this was taken as normal, or is a step that a symptom which has long been known explains."""
+    if is_accepted(visit.station, finding, visit.now, visit.interval):
+        return True
+    return finding.check.of_steps and any(
+        visit.checks[name].explains_steps(visit.cell(watch.variable), wrong=not symptom.calm)
+        for watch in visit.station.watches_on(finding.variable)
+        for name, symptom in watch.symptoms.items()
+        if watch.readings > MANNERS.just_opened and name in visit.checks
+    )
+
+
+def take(visit: Visit, finding: Finding) -> None:
+    check, variable, kind = finding.check, finding.variable, _kind_of(visit, finding)
+    incident = _incident_for(visit, finding, kind)
+    if (watch := incident.watch_on(variable)) is None:
+        incident.watches.append(watch := watching.begin(visit.station, finding, kind, visit.now))
+    watching.add(watch, finding, kind, visit.cell(variable), visit.now)
+    if variable == WHOLE_STATION:
+        return
+    if check.absence and incident.opening["variable"] != visit.station.variables[variable]:
+        visit.note_worst(incident, variable, alerts.NAN)
+    is_present = finding.observed == visit.readings.given.item(visit.row, variable)
+    if is_present or check.in_hindsight:
+        visit.note_worst(incident, variable, finding.observed)
+    if is_present and kind == "sensor":
+        visit.flag(variable, FAIL if check.kind == "sensor" else SUSPECT)
+
+
+def _kind_of(visit: Visit, finding: Finding) -> Kind:
+    """Where a value lies is the sensor's doing while the jump that took it there is."""
+    if finding.check.of_level or finding.check.jumps:
+        for watch in visit.station.watches_on(finding.variable):
+            for name, symptom in watch.symptoms.items():
+                if symptom.kind == "sensor" and not symptom.calm and visit.checks[name].jumps:
+                    return "sensor"
+    return finding.check.kind
+
+
+def _incident_for(visit: Visit, finding: Finding, kind: Kind) -> Incident:
+    check, settings = finding.check, visit.settings(finding.variable)
+    quiet = settings is not None and not settings.page and not check.binding
+    lost = _lose(visit, finding.variable) if check.absence else None
+    home = _home_of(visit, finding, kind, quiet=quiet)
+    watch = home.watch_on(finding.variable) if home else None
+    if home and not _is_news(visit, finding, home, watch):
+        if finding.fresh and not (check.once and watch and check.name in watch.symptoms):
+            visit.decide(home, finding, kind, overrule=check.once and not visit.opened)
+        return home
+    # A row opens one incident. What else it shows is listed there, and gets its own if it goes on.
+    for opened in visit.opened:
+        if opened.quiet == quiet and not check.alone and not visit.opener(opened).alone:
+            return opened
+    return open_incident(visit, finding, kind, quiet=quiet, follows=home or lost)
+
+
+def _home_of(visit: Visit, finding: Finding, kind: Kind, *, quiet: bool) -> Incident | None:
+    """The incident that this evidence would join. Those who hear of the sensors are not those who hear of the water."""
+    check, just_opened = finding.check, None
+    for incident in reversed(visit.station.incidents):
+        if incident.quiet != quiet or incident.opening["kind"] != kind:
+            continue
+        opener, watch = visit.opener(incident), incident.watch_on(finding.variable)
+        if opener is check or not (check.alone or opener.alone):
+            if watch:
+                return incident
+            if incident.readings <= MANNERS.just_opened and not check.binding:
+                just_opened = just_opened or incident
+        elif opener.binding and not check.alone and watch and opener.name in watch.symptoms:
+            return incident  # that a value beyond its limit is unusual too is no news
+    return just_opened
+
+
+def _is_news(visit: Visit, finding: Finding, home: Incident, watch: Watch | None) -> bool:
+    if gravity(finding.check) > home.gravity:
+        return True
+    return watch is not None and finding.check.of_level and watching.is_worse(watch, visit.departure(watch.variable))
+
+
+def _lose(visit: Visit, variable: int) -> Incident | None:
+    """End the watches on a probe that has died, and give the latest incident that had one."""
+    latest = None
+    for incident in visit.station.incidents:
+        if not visit.opener(incident).absence and end_watches(visit.station, incident, [variable], "lost"):
+            latest = incident
+    return latest
+
+
+def open_incident(visit: Visit, finding: Finding, kind: Kind, *, quiet: bool, follows: Incident | None) -> Incident:
+    station, row, check, variable = visit.station, visit.row, finding.check, finding.variable
+    given, claimed = visit.readings.given[row].tolist(), visit.readings.claimed.item(row)
+    blamed, settings = None if variable == WHOLE_STATION else variable, visit.settings(variable)
+    opening = alerts.opening(
+        station,
+        check,
+        visit.time,
+        variable,
+        id=ids.of_reading(station, f"{check.name} {len(visit.opened)}", blamed, claimed, given),
+        kind=kind,
+        severity=settings.severity if settings else None,
+        observed=finding.observed,
+        expected=finding.expected,
+        score=visit.signals.score.item(row),
+        depth=next((given[column] for column in station.columns(station.depth or "")), alerts.NAN),
+        detail=check.detail(visit.cell(variable)),
+        follows=follows.opening["id"] if follows and not follows.quiet else None,
+    )
+    incident = Incident(opening, visit.time, check.name, gravity(check), quiet=quiet)
+    if not visit.has_paged():
+        visit.decide(incident, finding, kind, overrule=True)
+    station.incidents.append(incident)
+    visit.opened.append(incident)
+    return incident
