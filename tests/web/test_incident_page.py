@@ -51,7 +51,7 @@ def test_every_variable_is_in_place_with_what_was_expected_and_how_it_ended(serv
     expect(page.locator("#now")).to_contain_text("Recovered after 5 hours")
     expect(page.locator("#now")).to_contain_text("By ann")
     expect(page.locator("#story")).to_contain_text("on my way")
-    page.locator(".notice", has_text="Worse news").get_by_role("link").click()
+    page.locator(".notice", has_text="followed").get_by_role("link").click()
     expect(page.locator("#story li").first).to_contain_text("conductivity jumped to 900")
 
 
@@ -74,6 +74,9 @@ def test_an_open_incident_is_shown_as_it_is_now_and_stands_for_the_one_that_it_f
     assert (text.count("Worst so far"), text.count("<b>9.25</b>")) == (2, 1)
     assert "A value changed far faster" in text
     assert "id=first" not in client.get("/?state=alerting").text
+    for graver_or_other in ({"severity": "critical"}, {"kind": "water"}):
+        basin.summaries = [summary("mill", "alerting", incidents=(first | graver_or_other, since))]
+        assert "id=first" in client.get("/?state=alerting").text
 
 
 def test_an_incident_with_no_variable_and_one_of_a_forgotten_station_have_pages(serve, basin):

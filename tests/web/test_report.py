@@ -82,9 +82,9 @@ def test_it_is_one_file_with_plots_incidents_and_weeks(page, show, troubled):
     assert first.locator("td").all_text_contents()[:6] == ["1", "4", "1.25", "3", "100%", "2,688"]
     expect(page.locator(".weeks .box title")).to_have_text(
         [
-            "Week of 2020-01-06: 1 water incident",
             "Week of 2020-01-06: 1 sensor incident",
             "Week of 2020-01-20: 3 sensor incidents",
+            "Week of 2020-01-06: 1 water incident",
         ]
     )
     expect(page.locator(".series path.line")).to_have_count(5 + 5 + 5)

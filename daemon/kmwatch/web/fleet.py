@@ -27,9 +27,17 @@ def worst_first(fleet: Iterable[Summary]) -> list[Summary]:
 
 
 def latest_news(summary: Summary) -> list[Alert]:
-    """Its open incidents, critical first, without those that another has followed."""
-    followed = {incident["follows"] for incident in summary.incidents}
-    news = (incident for incident in reversed(summary.incidents) if incident["id"] not in followed)
+    """Its open incidents, critical first, without those that a later one of the same sort has overtaken."""
+
+    def is_overtaken(earlier: Alert) -> bool:
+        return any(
+            later["follows"] == earlier["id"]
+            and (later["kind"], later["variable"]) == (earlier["kind"], earlier["variable"])
+            and later["severity"] in ("critical", earlier["severity"])
+            for later in summary.incidents
+        )
+
+    news = (incident for incident in reversed(summary.incidents) if not is_overtaken(incident))
     return sorted(news, key=lambda incident: incident["severity"] != "critical")
 
 

@@ -1,5 +1,6 @@
 """What an incident's page shows: its variables, and the same one at the other stations of its group."""
 
+import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
@@ -107,7 +108,9 @@ def elsewhere(
     alike = {name for name in names if any(map(is_alike, at_the_time[name]))}
     place = bisect_left(names, station.name) - 0.5
     ranked = sorted((name not in alike, not at_the_time[name], abs(n - place), name) for n, name in enumerate(names))
-    return Elsewhere(len(names), len(alike), [neighbour(name) for *_, name in ranked[:MOST_NEIGHBOURS]])
+    chosen = [neighbour(name) for *_, name in ranked[:MOST_NEIGHBOURS]]
+    chosen.sort(key=lambda each: each.lag if each.alike else math.inf)  # a wave is then seen to travel
+    return Elsewhere(len(names), len(alike), chosen)
 
 
 def _spelt_as(variable: str, names: Sequence[str]) -> str | None:
