@@ -68,7 +68,7 @@ def _variations() -> Iterator[tuple[str, Work, tuple[str, ...]]]:
     yield "40 variables", Work(usual(450, variables=40), 3), ("kmeans",)
     yield "A reading every 15 minutes", Work(usual(interval=15 * MINUTE), 3), ("kmeans",)
     yield "30% of values missing", Work(usual(missing=0.3), 3), ("kmeans",)
-    yield "A storm: every station alerts at each 20th reading", Work(usual(storm=20), 3), ("kmeans",)
+    yield "A storm: each 20th reading is a spike, under a standing incident", Work(usual(storm=20), 3), ("kmeans",)
     yield "1,000 stations", Work(usual(210, 1000), 3), ("kmeans",)
     yield "50,000 stations, each four days old", Work(young, 3), ("kmeans",)
     yield "TLS", Work(usual(), 3, tls=True), ()

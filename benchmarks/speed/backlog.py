@@ -123,8 +123,10 @@ def our_drain(work: Work) -> Iterator[Drain]:
 
         yield drain
         daemon.wait_for_readings(fleet.stations * work.ageing + work.laps * work.readings)
-        if fleet.storm and daemon.status()["incidents"] < fleet.stations * fleet.rows // fleet.storm // 2:
-            raise RuntimeError("the storm raised few incidents")
+        if fleet.storm:
+            status, spikes = daemon.status(), fleet.stations * fleet.rows // fleet.storm
+            if status["stations"]["alerting"] < fleet.stations or status["anomalies"] < spikes:
+                raise RuntimeError("the storm did not keep every station alerting")
 
 
 @contextmanager

@@ -17,6 +17,7 @@ FEWEST_ROUNDS = 600
 FEWEST_MESSAGES = 500_000
 FAULT_EVERY = 1009
 """Messages; a prime, so that the faults fall on different stations."""
+FAULT_SIZE = 5
 BEAT_SECONDS = 0.002
 
 
@@ -35,9 +36,12 @@ def measure(stations: int, rate: float) -> tuple[np.ndarray, float]:
     rounds = max(FEWEST_ROUNDS, FEWEST_MESSAGES // stations)
     fleet = Fleet(stations, rounds, history=_just_before_a_refit(), in_step=True)
     messages, faults = list(fleet.messages(range(rounds))), {}
+    variables = fleet.records[0].variables
     for place in range(0, len(messages), FAULT_EVERY):
         topic, payload = messages[place]
-        reading = orjson.loads(payload) | {"ph": 3.0}
+        # Each of a station's faults is in another variable, since those that recur become one standing incident.
+        reading = orjson.loads(payload)
+        reading[variables[place // (FAULT_EVERY * stations) % len(variables)]] += FAULT_SIZE
         messages[place], faults[topic.split("/")[1], reading["time"]] = (topic, orjson.dumps(reading)), place
     made = packets(messages)
     del messages

@@ -173,14 +173,21 @@ def test_a_wrong_clock_is_reported_and_blocks_nothing(broker, watch, wrong):
     assert watch.status()["late"] - late <= 1
 
 
-def test_a_swapped_probe_is_one_incident_and_then_normal(broker, watch):
+def test_a_swapped_probe_stays_open_until_a_rebaseline_and_is_then_normal(broker, watch):
     chance = random.Random(0)
-    levels = [3.08] * 1000 + [0.20] + [None] * 6 + [4.09] * 3000
-    readings = [
-        {"time": iso(START + row * 5 * MINUTE), "level": round(level + chance.gauss(0, 0.01), 3)}
+    levels = [3.08] * 1000 + [0.20] + [None] * 6 + [4.09] * 6000
+    messages = [
+        (topic("swap"), {"time": iso(START + row * 5 * MINUTE), "level": round(level + chance.gauss(0, 0.01), 3)})
         for row, level in enumerate(levels)
         if level is not None
     ]
-    broker.publish([(topic("swap"), each) for each in readings])
-    assert watch.wait_for_station("swap", len(readings))["state"] == "normal"
-    assert [each["status"] for each in watch.incidents("swap")] == ["resolved"]
+    broker.publish(messages[:4001])
+    assert watch.wait_for_station("swap", 4001)["state"] == "alerting"
+    critical, warning = watch.incidents("swap")
+    assert (warning["severity"], critical["severity"], critical["status"]) == ("warning", "critical", "firing")
+
+    watch.order("rebaseline", station="swap").raise_for_status()
+    broker.publish(messages[4001:])
+    assert watch.wait_for_station("swap", len(messages))["state"] == "normal"
+    critical, warning = watch.incidents("swap")
+    assert (warning["status"], critical["resolution"]) == ("resolved", "rebaselined")

@@ -151,7 +151,7 @@ def test_history_is_bounded_but_keeps_what_is_open(tmp_path):
         store.reject([Rejected(time, "t", "bad", "", b"") for time in range(10)], {"bad": 10})
         store.commit()
         assert len(alerts) > 10
-        assert [each["status"] for each in store.incidents.latest()] == ["resolved"] * 4 + ["firing"]
+        assert [each["status"] for each in store.incidents.latest()] == ["resolved"] * 4 + ["firing"] * 2
         assert [each.time for each in store.rejections.latest(100)] == [9, 8, 7]
 
 
@@ -215,9 +215,10 @@ def test_a_warm_start_saves_all_or_nothing_and_makes_nobody_silent(tmp_path):
 def test_a_moved_station_ends_its_incident_in_the_other_folder(tmp_path):
     history = spill().batch("a")
     with opened(tmp_path / "from") as source, opened(tmp_path / "to") as target:
-        (firing,) = feed(source, history.take(slice(710))).alerts
+        warning, critical = feed(source, history.take(slice(710))).alerts
         move_stations(["a"], source, target)
     with opened(tmp_path / "from") as source, opened(tmp_path / "to") as target:
         assert (len(source.engine), source.incidents.latest()) == (0, [])
-        assert target.incidents.latest(open_only=True) == [firing]
-        assert [firing, *feed(target, history.take(slice(710, None))).alerts] == Engine(RULES).apply(history).alerts
+        assert target.incidents.latest(open_only=True) == [critical, warning]
+        rest = feed(target, history.take(slice(710, None))).alerts
+        assert [warning, critical, *rest] == Engine(RULES).apply(history).alerts
