@@ -103,14 +103,18 @@ def test_a_warm_start_announces_only_what_is_still_open(mosquitto, daemon, runni
     heard = running(mosquitto.collect("kmwatch/#"))
     watch = daemon(state=tmp_path / "warm")
     wait_for(lambda: len(heard.json("kmwatch/status/")) == 2)
-    assert [(each["station"], each["status"]) for each in heard.json("kmwatch/alerts/")] == [("open", "firing")]
+    announced = heard.json("kmwatch/alerts/")
+    assert [(each["station"], each["status"], each["severity"]) for each in announced] == [
+        ("open", "firing", "warning"),
+        ("open", "firing", "critical"),
+    ]
     assert watch.stop() == 0
 
     with warm_start(settings.state, settings.rules) as engine:
         engine.apply(spill().batch("open").take(slice(710, None)))
     watch.start()
-    firing, resolved = wait_for(lambda: len(alerts := heard.json("kmwatch/alerts/")) > 1 and alerts)
-    assert (resolved["id"], resolved["status"]) == (firing["id"], "resolved")
+    ends = wait_for(lambda: len(alerts := heard.json("kmwatch/alerts/")) > 3 and alerts)[2:]
+    assert sorted((each["id"], each["status"]) for each in ends) == sorted((a["id"], "resolved") for a in announced)
     assert not heard.json("kmwatch/anomalies/")
 
 
