@@ -17,7 +17,7 @@ FEWEST_ROUNDS = 600
 FEWEST_MESSAGES = 500_000
 FAULT_EVERY = 1009
 """Messages; a prime, so that the faults fall on different stations."""
-FAULT_SIZE = 5
+FAULT_SIZE = 30
 BEAT_SECONDS = 0.002
 
 
