@@ -1,3 +1,5 @@
+import time
+
 import psutil
 
 from benchmarks.durability.faults import file_size_limit, publish_while_held, run
@@ -52,6 +54,7 @@ def test_the_brokers_own_losses_are_exported(program, running, tmp_path):
     watch = running(Kmwatch(tmp_path / "daemon", stock.url))
     assert watch.stop() == 0
     stock.publish(sent("a", simulate("river", 1200)))
+    time.sleep(2)  # for the broker to publish its count, which must not be dropped and counted in turn
     watch.start()
     dropped = wait_for(lambda: watch.metric("kmwatch_broker_dropped_total"))
     watch.wait_for_readings(1200 - dropped)

@@ -106,6 +106,11 @@ class Subscriber(Link):
             if self._subscriptions.earlier:
                 log.warning("The broker had no session for us. Whatever was sent while we were away is lost.")
 
+    def close(self) -> None:
+        if self.client:
+            self._subscriptions.leave(self.client)
+        super().close()
+
     def lost(self, *, hung_up: bool) -> None:
         self._unacknowledged.clear()
         self._window = _LEAST_WINDOW

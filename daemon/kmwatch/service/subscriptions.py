@@ -117,6 +117,11 @@ class Subscriptions:
             log.error("The broker refused the subscription to %s: %s.", topic_filter, why)
         self._refusals[topic_filter] = _Refusal(why, self._now + seconds)
 
+    def leave(self, client: Connection) -> None:
+        """In a full queue, the broker's count of dropped messages would itself be dropped, and so rise for ever."""
+        if self._optional in self._granted and self._optional not in self.filters:
+            client.unsubscribe(self._optional)
+
     def lost(self, *, hung_up: bool) -> None:
         """All is asked for again on each connection: a session may be there without its subscriptions."""
         if hung_up and self._request:
