@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from kmwatch.config import load
-from kmwatch.demo.simulation import INTERVAL, START, Fault
+from kmwatch.demo.simulation import INTERVAL, START, Fault, simulate
 from kmwatch.errors import UserError
 from kmwatch.times import DAY, HOUR, MINUTE, iso
 from kmwatch.web import report
@@ -252,6 +252,20 @@ def test_replay_leaves_a_bad_clock_off_the_plots_and_says_what_it_left_out(tmp_p
     assert rows_of(text, "Stations")[0][-3:] == ["30", "2020-01-01", "2020-01-01"]
     for words in (">06:00</text>", "1 reading with a faulty clock", "1 row repeated", "crew"):
         assert words in text
+
+
+def test_a_replay_and_the_archive_that_it_fills_give_the_same_report(tmp_path):
+    record = simulate(
+        "river", 1200, faults=[Fault("step", name, row, 9, 9) for name, row in (("ph", 800), ("ph", 1100))]
+    )
+    rows = (",".join(map(str, record.message(row).values())) for row in range(1200))
+    (tmp_path / "weir.csv").write_text("\n".join([",".join(record.message(0)), *rows]))
+    for words in ("replay weir.csv --report replayed.html", "report --out archived.html"):
+        command = [sys.executable, "-m", "kmwatch", *words.split(), "--state", "state"]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    replayed, archived = ((tmp_path / f"{name}.html").read_text("utf-8") for name in ("replayed", "archived"))
+    assert replayed.count("<details") >= 2
+    assert replayed.replace("weir.csv", "All stations") == archived
 
 
 def test_memory_does_not_grow_with_the_record():

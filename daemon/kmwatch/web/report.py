@@ -174,7 +174,8 @@ def _chapters(subject: Subject) -> list[Chapter]:
         name: Chapter(StationRecord.of(name, subject.readings, subject.describe(name), subject.rules), [], [])
         for name in subject.stations
     }
-    for incident in {(alert["station"], alert["id"]): alert for alert in subject.alerts}.values():
+    latest = {(alert["station"], alert["id"]): alert for alert in subject.alerts}
+    for incident in sorted(latest.values(), key=lambda alert: (period(alert)[0], alert["id"])):
         if chapter := chapters.get(incident["station"]):
             chapter.incidents.append(chapter.station.up_to_date(incident))
     for action in subject.actions:
