@@ -23,10 +23,11 @@ WATER_FACTORS = (0.85, 1.0, 1.15)
 WATER_LOAD = 2.6
 """The water checks get the lowest factor at which the checks that are not fitted open no more incidents a month."""
 
-SHARPNESS = 4
-"""The chance of an alert is taken as s^4 / (1 + s^4) for a strength s, which gives F1 a slope to climb."""
+SHARPNESS = 5
+"""The chance of an alert is taken as s⁵ / (1 + s⁵) for a strength s, which gives F1 a slope to climb."""
 FEW_EVENTS = 40
 """A family with this many events counts half."""
+FIRST_FALSE_ALARMS = 20
 STEPS, RATE, PULL = 80, 0.15, 0.002
 
 
@@ -151,13 +152,15 @@ def _climb(lessons: Sequence[Lesson]) -> Mapping[str, np.ndarray]:
 
 
 def _first_guess(candidates: Candidates, is_event: np.ndarray) -> np.ndarray:
-    """Each yardstick counts alike, and the check is about as often wrong as it is right, on a few cases at least."""
-    weights = 1 / np.maximum(np.quantile(candidates.shares, 0.03, axis=0), 1e-6)
-    weakest = np.full(len(is_event), np.inf)
-    np.minimum.at(weakest, candidates.group, candidates.shares @ weights)
-    order = weakest.argsort()[: np.isfinite(weakest).sum()]
-    lead = np.cumsum(np.where(is_event[order], 0.5, -1))
-    return np.log(weights / max(weakest[order[max(lead.argmax(), min(10, len(order) - 1))]], 1e-6))
+    """Each yardstick counts alike among the strongest candidates, and the check raises a few false alarms."""
+    weights = 1 / candidates.shares.mean(axis=0)
+    for _ in range(3):
+        weakest = np.full(len(is_event), np.inf)
+        np.minimum.at(weakest, candidates.group, weakness := candidates.shares @ weights)
+        edge = np.sort(weakest[~is_event & (weakest < np.inf)])[:FIRST_FALSE_ALARMS].max()
+        weights = 1 / candidates.shares[weakness <= edge].mean(axis=0)
+    np.minimum.at(weakest := np.full(len(is_event), np.inf), candidates.group, candidates.shares @ weights)
+    return np.log(weights / np.sort(weakest[~is_event & (weakest < np.inf)])[:FIRST_FALSE_ALARMS].max())
 
 
 def _rounded(weight: float) -> float:

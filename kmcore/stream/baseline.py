@@ -32,7 +32,7 @@ class Baseline(Columns):
     habit: Array
     """The largest step of a lively block."""
     lately: Array
-    """The largest step of the last few blocks, less the liveliest."""
+    """The largest step of the last week, less its liveliest block."""
     sweep: Array
     """The fastest lasting movement of a lively block. Spikes add nothing to it."""
     middle: Array
@@ -106,7 +106,7 @@ class Baseline(Columns):
         edges = np.linspace(0, readings, max(round(readings / length), 1) + 1).astype(np.intp)
         self._add_blocks(slot, edges[:-1], sizes, movement)
         self._add_days(slot, edges, smooth, a_day)
-        self._draw_steps(slot, taken >= _FEWEST_VALUES)
+        self._draw_steps(slot, a_day, taken >= _FEWEST_VALUES)
         settled = ~unproven | warming | (2 * sound.sum(axis=0) >= readings)
         self._draw_ranges(slot, taken >= _FEWEST_VALUES, settled)
 
@@ -147,13 +147,13 @@ class Baseline(Columns):
             np.fmax(today, entry, out=today)
         self.age[slot] += edges[-1] / a_day
 
-    def _draw_steps(self, slot: int, enough: Array) -> None:
+    def _draw_steps(self, slot: int, a_day: float, enough: Array) -> None:
         memory = self.memory
         blocks = newest(self.blocks[slot], self.block_count.item(slot), memory.blocks)
         ordered, counts = np.sort(blocks, axis=0), (blocks == blocks).sum(axis=0)
         resolution, jitter, scale, _ = _from_top(ordered, counts, counts // 2)
         _, _, habit, sweep = _from_top(ordered, counts, _ignored(counts, memory.habit_share))
-        week = blocks[-memory.week :, 2]
+        week = blocks[-round(memory.week * max(a_day / BLOCK, 1)) :, 2]
         known = (week == week).sum(axis=0)
         lately = _from_top(np.sort(week, axis=0), known, np.minimum(known // 3, 1))
 

@@ -50,6 +50,13 @@ class Moves:
         return or_zero(np.minimum(np.abs(self.steps[:, age]), np.abs(self.values[:, age] - median)))
 
     @cached_property
+    def onset(self) -> Array:
+        """As much of this value's leap as the step before did not foretell. A smooth rise has little."""
+        foretold = 2 * np.maximum(or_zero(self.steps[:, 1]) * np.sign(self.steps[:, 0]), 0)
+        onset: Array = np.minimum(self.leap(0), self.sizes[:, 0] - foretold)
+        return onset
+
+    @cached_property
     def unrest(self) -> Array:
         """The size of the steps just before the last two: a blend of the last 8's mean and the last 24's median."""
         median = np.partition(self.sizes[:, 2:26], 12, axis=1)[:, 12]

@@ -126,6 +126,8 @@ class SeriesScorer(Scorer[SeriesSignals]):
         rarity = np.maximum(above / rows.of(baseline.long_up), -above / rows.of(baseline.long_down)) / stretch
 
         large = (np.abs(scores.step_size) > 1) & (scores.changes >= self.tuning.suspect)[:, None]
+        # Months of spikes raise a scale, and make clusters of their own, but hardly move the ordinary step.
+        large |= np.abs(stepped.step) > self.tuning.suspect_jitter * rows.of(baseline.jitter)
         was_large = rows.shift(rows.fill(large, stepped.present, rows.of(self.was_large)), self.was_large)
         stepping = scores.step_size == scores.step_size
         usual, s = self.values.mean[rows.slot, scores.nearest], self.values.s[rows.slot, scores.nearest]

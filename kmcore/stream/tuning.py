@@ -28,9 +28,8 @@ class Memory:
     habit_share: float = 0.1
     """What a variable does in more than this share of its blocks is a habit, as spring tides are."""
     week: int = 7
-    """Blocks."""
     season: int = 30
-    """Days."""
+    """Days, as are `spell` and `year`."""
     season_share: float = 0.15
     spell: int = 5
     """A range that has not seen a whole year takes in what most of this many last days reached, to keep up with it."""
@@ -50,13 +49,15 @@ class Tuning:
     """Values are measured against their usual range, or by the window's mean and deviation."""
     spread: Literal["pooled", "cluster"] = "pooled"
     """One mean and s over all clusters, with a floor on s; or one for each cluster, as printed."""
-    least_s: tuple[float, float] = (0.35, 0.6)
+    least_s: tuple[float, float] = (0.45, 0.6)
     """That floor, for the models on changes and on values."""
     trim: float = 4.0
     """Larger features are left out of a fit, since a few would ruin its s."""
     sigmas: float = SIGMAS
-    suspect: float = 2.0
+    suspect: float = 1.5
     """The score on changes from which a large step gets a close look."""
+    suspect_jitter: float = 10.5
+    """So does a step of this many times the mean one."""
     warm_up: int = 200
     window: int = 500
     """Readings whose changes the model is fitted on."""

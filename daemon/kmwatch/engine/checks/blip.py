@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from kmcore.stream.columns import Array
 from kmcore.stream.moves import Moves
+from kmcore.stream.statistics import or_zero
 from kmwatch.engine.checks.spike import Spike
 
 
@@ -18,4 +19,10 @@ class Blip(Spike):
     name = "blip"
 
     def yardsticks(self, moves: Moves) -> dict[str, Array]:
-        return {"lately": moves.usual(moves.baseline.lately), "today": moves.today}
+        baseline = moves.baseline
+        return {
+            "lately": moves.usual(baseline.lately),
+            "today": moves.today,
+            "range": or_zero(moves.usual(baseline.unit)),
+            "sweep": moves.usual(baseline.sweep) * (moves.others - 1).clip(0, 3),
+        }

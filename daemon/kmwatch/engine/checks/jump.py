@@ -21,9 +21,10 @@ class Jump(Sudden):
         if not len((moves := signals.moves).row):
             return None
         origin = signals.stepped.before[moves.row, moves.variable]
+        size = moves.onset * leaves_range(signals, origin)
         yardsticks = {
             "habit": moves.usual(signals.baseline.habit),
             "today": moves.today,
             "record": or_zero(signals.baseline.record[moves.slot, 1 * (moves.steps[:, 0] < 0), moves.variable]),
         }
-        return Measured(moves.row, moves.variable, moves.leap(0) * leaves_range(signals, origin), yardsticks, origin)
+        return Measured(moves.row, moves.variable, size, yardsticks, origin)

@@ -33,7 +33,9 @@ class Level(Check[SeriesSignals]):
     """How far beyond the range, in its units."""
     near_cluster: float = 2 / 3
     """What it counts for in a reading that does not break the 3σ rule on values."""
-    readings: int = 3
+    in_a_day: float = 3.05
+    """A value that is only just out of range counts if it has come this many units since the same time yesterday."""
+    readings: int = 4
 
     run: Array = field(init=False)
 
@@ -43,6 +45,9 @@ class Level(Check[SeriesSignals]):
     def find(self, readings: Readings, signals: SeriesSignals) -> Evidence | None:
         strength = (np.abs(signals.departure) - 1) * signals.rows.of(self.sensitivity) / self.reach
         strength *= np.where(signals.value_score >= SIGMAS, 1, self.near_cluster)[:, None]
+        if (outside := np.abs(signals.departure) > ORDINARY).any():
+            moved = np.abs(signals.values - signals.stepped.earlier) / signals.unit * signals.rows.of(self.sensitivity)
+            strength = np.fmax(strength, outside * moved / self.in_a_day)
         strength = tempered(signals, strength, 1 + self.reach)
         return lasting(signals, strength >= 1, self.run, self.readings, signals.middle, strength)
 

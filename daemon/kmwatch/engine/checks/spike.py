@@ -7,6 +7,7 @@ import numpy as np
 from kmcore.stream.columns import Array
 from kmcore.stream.moves import Moves
 from kmcore.stream.signals import SeriesSignals
+from kmcore.stream.statistics import or_zero
 from kmwatch.engine.checks.check import Measured, Readings, Weighed
 
 
@@ -30,6 +31,7 @@ class Spike(Weighed[SeriesSignals]):
         return {
             "unrest": moves.unrest,
             "resolution": moves.usual(baseline.resolution),
+            "range": or_zero(moves.usual(baseline.unit)),
             # A flashy variable's peaks are real if the others move with them.
             "sweep": moves.usual(baseline.sweep) * moves.others.clip(0.1, 3),
         }
@@ -46,6 +48,6 @@ class Spike(Weighed[SeriesSignals]):
         """The values that will be spikes if the next comes back."""
         if not len((moves := signals.moves).row):
             return None
-        size = np.minimum(moves.leap(0), moves.sizes[:, 0] - 2 * moves.sizes[:, 1])
+        size = moves.onset
         odd = self.strength(Measured(moves.row, moves.variable, size, self.yardsticks(moves), size), signals) >= 1
         return moves.row[odd], moves.variable[odd]

@@ -22,6 +22,6 @@ class Step(Sudden):
         yardsticks = {
             "habit": moves.usual(signals.baseline.habit),
             "today": moves.today,
-            "after": moves.sizes[:, 0] + moves.usual(signals.baseline.jitter),
+            "beside": np.maximum(moves.sizes[:, 0], moves.sizes[:, 2]) + moves.usual(signals.baseline.jitter),
         }
         return Measured(moves.row, moves.variable, held(signals), yardsticks, moves.values[:, 2])

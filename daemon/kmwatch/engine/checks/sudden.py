@@ -10,6 +10,9 @@ from kmcore.stream.signals import ORDINARY, SeriesSignals
 from kmwatch.engine.checks.check import Cell, Finding, Notes, Weighed
 from kmwatch.times import HOUR
 
+FAR = 2.5
+"""Units from the middle of the range."""
+
 
 @dataclass(eq=False)
 class Sudden(Weighed[SeriesSignals]):
@@ -19,6 +22,8 @@ class Sudden(Weighed[SeriesSignals]):
     patience, departs = 1, True
     of_steps = jumps = True
 
+    steadiness: float = 0.21
+    """The sensor is blamed only if the next step is less than this share of the jump."""
     slow_return: tuple[int, int] = (64, 16 * HOUR)
     """A value that creeps back must stay for so many readings, or so long, since the daily cycle also brings it by."""
 
@@ -36,8 +41,8 @@ class Sudden(Weighed[SeriesSignals]):
             off = (off + 180) % 360 - 180
         if off / size > 0.5 and not -1.25 < step / abs(size) < -0.75:
             notes.pop("back", None)
-            if self.kind == "sensor" and notes["age"] == 1 and step > abs(size) / 3:
-                del notes["origin"]  # it is still on its way, as water is and a faulty probe is not
+            if self.kind == "sensor" and notes["age"] == 1 and abs(step) > self.steadiness * abs(size):
+                del notes["origin"]  # water goes on moving, where a faulty probe rests
             return "origin" in notes
         notes["back"] = notes.get("back", 0) + 1
         if notes["back"] == 1:
@@ -49,10 +54,11 @@ class Sudden(Weighed[SeriesSignals]):
 
 
 def leaves_range(signals: SeriesSignals, origin: Array) -> Array:
-    """False for a jump from outside the usual range back into it."""
+    """False for a jump from far outside the usual range back towards it."""
     cells = signals.moves.row, signals.moves.variable
-    was_out = np.abs(origin - signals.middle[cells]) > ORDINARY * signals.unit[cells]
-    leaves: Array = ~(was_out & (np.abs(signals.departure[cells]) <= ORDINARY))
+    was = (origin - signals.middle[cells]) / signals.unit[cells]
+    now = signals.departure[cells] * np.sign(was)
+    leaves: Array = ~((np.abs(was) > FAR) & (now >= -ORDINARY) & (now < np.abs(was)))
     return leaves
 
 

@@ -11,12 +11,14 @@ class Manners:
     """Readings in which an incident takes in other variables, since one event often upsets several sensors."""
     worse: float = 2.0
     """A departure is news at this many times the incident's worst, and so many units more."""
+    trifle: float = 0.02
+    """But not if it is less than this share of the worst on the other side."""
     settling: int = 12
     """Readings before a departure counts as the incident's worst, so that a slide is not measured against itself."""
     recurring: int = 2 * DAY
     returns: int = 2
     """Trouble that comes back within `recurring`, so many times over, is one standing incident."""
-    longest_hold: int = 2 * DAY
+    longest_hold: int = 3 * DAY // 2
     """That closes after twice the longest lull so far, and at most this."""
     fewest_times: int = 12
     """Nothing is taken as normal on fewer readings or profiles, however far apart they are."""

@@ -85,6 +85,7 @@ def measure(watch: Watch, departure: float) -> None:
 def is_worse(watch: Watch, departure: float) -> bool:
     """Whether the variable has stayed far beyond the worst that is old news, on that side."""
     enough = MANNERS.worse * (watch.worst[departure > 0] + 1)
+    enough = max(enough, MANNERS.trifle * max(watch.worst))
     return watch.readings > MANNERS.just_opened and _lasting(watch, departure) > enough
 
 
