@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 from ioos_qc import qartod
+from krcf import RandomCutForest
 from river import anomaly, preprocessing
 from sklearn.ensemble import IsolationForest
 
-from benchmarks.accuracy.measure import Record, with_kmwatch
+from benchmarks.accuracy.measure import judge
+from benchmarks.accuracy.records import Record
 from benchmarks.page import REPOSITORY
 from kmwatch.config import load
 
@@ -33,6 +35,19 @@ def half_space_trees(record: Record) -> np.ndarray:
         model.learn_one(x)
     series = pl.Series(scores, dtype=pl.Float64, strict=False)
     return (series / series.rolling_quantile(0.99, window_size=WINDOW, min_samples=2 * WARM_UP).shift()).to_numpy()
+
+
+def random_cut_forest(record: Record) -> np.ndarray:
+    """On shingles of four rows, with each variable scaled by its mean step in the first window."""
+    values, scores = record.measured, []
+    steps = np.abs(np.diff(values, axis=0, prepend=values[:1]))
+    scales = np.cumsum(steps, axis=0) / np.arange(1, len(values) + 1)[:, None]
+    scales = np.maximum(scales[np.minimum(np.arange(len(values)), WINDOW)], 1e-9)
+    forest = RandomCutForest({"dimensions": values.shape[1], "shingle_size": 4, "num_trees": 30, "random_seed": 0})
+    for row in ((values - values[0]) / scales).tolist():
+        scores.append(forest.score(row))
+        forest.update(row)
+    return np.array(scores)
 
 
 def isolation_forest(record: Record) -> np.ndarray:
@@ -74,11 +89,12 @@ def ioos_qc(record: Record, threshold: float) -> np.ndarray:
 def printed_rule(record: Record) -> np.ndarray:
     """Levels of a profile are taken as any other readings, as in the paper."""
     plain = replace(record.batch, series=[record.batch.series[0]._replace(depth=None)])
-    return with_kmwatch(record._replace(batch=plain), load(REPOSITORY / "configs" / "paper.toml").rules, "score")
+    return judge(record._replace(batch=plain), rules=load(REPOSITORY / "configs" / "paper.toml").rules).score
 
 
 SCORES: dict[str, Callable[[Record], np.ndarray]] = {
     "river's Half-Space Trees": half_space_trees,
+    "Random Cut Forest": random_cut_forest,
     "Isolation Forest": isolation_forest,
     "Rolling z-score": z_score,
     "Rolling z-score of differences": z_score_of_differences,

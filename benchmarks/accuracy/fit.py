@@ -5,6 +5,7 @@ python -m benchmarks.accuracy.fit [--records FOLDER]     # on all of them, and w
 
 import argparse
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,12 +24,11 @@ WATER_FACTORS = (0.85, 1.0, 1.15)
 WATER_LOAD = 2.6
 """The water checks get the lowest factor at which the checks that are not fitted open no more incidents a month."""
 
-SHARPNESS = 5
-"""The chance of an alert is taken as s⁵ / (1 + s⁵) for a strength s, which gives F1 a slope to climb."""
+SHARPNESS = 8
+"""The chance of an alert is taken as s⁸ / (1 + s⁸) for a strength s, which gives F1 a slope to climb."""
 FEW_EVENTS = 40
 """A family with this many events counts half."""
-FIRST_FALSE_ALARMS = 20
-STEPS, RATE, PULL = 80, 0.15, 0.002
+STEPS, RATE, PULL = 60, 0.15, 0.002
 
 
 class Candidates(NamedTuple):
@@ -127,7 +127,8 @@ def _climb(lessons: Sequence[Lesson]) -> Mapping[str, np.ndarray]:
             np.concatenate([start + each.group for start, each in own]),
             np.concatenate([each.shares for _, each in own]),
         )
-    first = {name: _first_guess(each, is_event) for name, each in candidates.items()}
+    records = Counter(name for lesson in lessons for name in lesson.candidates)
+    first = {name: _first_guess(each, is_event, records[name]) for name, each in candidates.items()}
     for name, (group, shares) in candidates.items():
         within_reach = shares @ np.exp(first[name]) < 5
         candidates[name] = Candidates(group[within_reach], shares[within_reach])
@@ -151,16 +152,16 @@ def _climb(lessons: Sequence[Lesson]) -> Mapping[str, np.ndarray]:
     return {name: np.exp(each) for name, each in logs.items()}
 
 
-def _first_guess(candidates: Candidates, is_event: np.ndarray) -> np.ndarray:
-    """Each yardstick counts alike among the strongest candidates, and the check raises a few false alarms."""
+def _first_guess(candidates: Candidates, is_event: np.ndarray, records: int) -> np.ndarray:
+    """Each yardstick counts alike among the strongest candidates, and the check has a false alarm for each record."""
     weights = 1 / candidates.shares.mean(axis=0)
     for _ in range(3):
         weakest = np.full(len(is_event), np.inf)
         np.minimum.at(weakest, candidates.group, weakness := candidates.shares @ weights)
-        edge = np.sort(weakest[~is_event & (weakest < np.inf)])[:FIRST_FALSE_ALARMS].max()
+        edge = np.sort(weakest[~is_event & (weakest < np.inf)])[:records].max()
         weights = 1 / candidates.shares[weakness <= edge].mean(axis=0)
     np.minimum.at(weakest := np.full(len(is_event), np.inf), candidates.group, candidates.shares @ weights)
-    return np.log(weights / np.sort(weakest[~is_event & (weakest < np.inf)])[:FIRST_FALSE_ALARMS].max())
+    return np.log(weights / np.sort(weakest[~is_event & (weakest < np.inf)])[:records].max())
 
 
 def _rounded(weight: float) -> float:

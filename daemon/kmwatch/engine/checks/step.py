@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from kmcore.stream.signals import SeriesSignals
 from kmwatch.engine.checks.check import Measured, Readings
 from kmwatch.engine.checks.sudden import Sudden, held

@@ -26,6 +26,11 @@ class Surge(Sudden):
         if not len((moves := signals.moves).row):
             return None
         baseline = signals.baseline
-        yardsticks = {"scale": moves.usual(baseline.scale), "habit": moves.usual(baseline.habit), "today": moves.today, "range": or_zero(moves.usual(baseline.unit))}
+        yardsticks = {
+            "scale": moves.usual(baseline.scale),
+            "habit": moves.usual(baseline.habit),
+            "today": moves.today,
+            "range": or_zero(moves.usual(baseline.unit)),
+        }
         size = held(signals) * ~(np.abs(signals.departure[moves.row, moves.variable]) >= self.left_to_level)
         return Measured(moves.row, moves.variable, size, yardsticks, moves.values[:, 2])
