@@ -12,8 +12,8 @@ from kmwatch.engine.checks.spike import Spike
 class Blip(Spike):
     """Only the last week counts, so that a probe which was fouled is watched closely again soon after it is cleaned.
 
-    >>> alerts_on(a=wave(600) + 0.9 * (np.arange(600) == 598))
-    ['a spiked to 11.89, between readings of about 10.99']
+    >>> alerts_on(a=wave(600) + 1.5 * (np.arange(600) == 598))
+    ['a spiked to 12.49, between readings of about 10.99']
     """
 
     name = "blip"

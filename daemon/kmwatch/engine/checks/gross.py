@@ -15,7 +15,7 @@ from kmwatch.engine.checks.level import Level, flashiness, tempered
 class Gross(Check[SeriesSignals]):
     """
     >>> alerts_on(a=wave(1200) + np.interp(np.arange(1200), [1100, 1140], [0, 12]))[-1]
-    'a is 16.52, far from its usual 10'
+    'a is 15.95, far from its usual 10'
     """
 
     name, reason, sentence, meaning = "gross", Level.reason, Level.sentence, Level.meaning

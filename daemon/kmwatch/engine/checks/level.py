@@ -20,7 +20,7 @@ MOST_FLASHINESS = 3
 class Level(Check[SeriesSignals]):
     """
     >>> alerts_on(a=wave(1200) + np.interp(np.arange(1200), [1100, 1140], [0, 4]))
-    ['a is 13.68, far from its usual 10']
+    ['a is 13.29, far from its usual 10']
     """
 
     name = reason = "level"

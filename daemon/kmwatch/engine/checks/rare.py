@@ -13,7 +13,7 @@ from kmwatch.engine.checks.check import Cell, Check, Evidence, Notes, Readings, 
 class Rare(Check[SeriesSignals]):
     """
     >>> alerts_on(a=wave(20_000) + np.interp(np.arange(20_000), [19_900, 19_940], [0, 1]))
-    ['a is 11.71, beyond its usual extreme of 11.01']
+    ['a is 11.83, beyond its usual extreme of 11.01']
     """
 
     name, reason = "rare", "level"

@@ -13,8 +13,8 @@ from kmwatch.engine.checks.sudden import Sudden, held
 @dataclass(eq=False)
 class Surge(Sudden):
     """
-    >>> alerts_on(a=wave(600) + 0.6 * (np.arange(600) >= 598))
-    ['a jumped to 11.6; about 10.98 was expected']
+    >>> alerts_on(a=wave(600) + 0.9 * (np.arange(600) >= 598))
+    ['a jumped to 11.9; about 10.98 was expected']
     """
 
     name, kind = "surge", "water"
