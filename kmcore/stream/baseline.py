@@ -18,6 +18,8 @@ _FEWEST_VALUES = 12
 _FEWEST_DAYS = 3
 _FEWEST_BLOCKS = 8
 """A young station's blocks are short enough to make this many."""
+_LINE = 4
+"""So many equal steps running are a straight line."""
 
 
 class Baseline(Columns):
@@ -94,7 +96,8 @@ class Baseline(Columns):
         sound = newest_own(self.sound[slot], taken, readings + _CONTEXT, False)
         values = np.where(sound, newest_own(steps.values[slot], taken, readings + _CONTEXT), np.nan)
         old = np.arange(readings)[:, None] < readings - new
-        sizes = np.abs(newest_own(steps.ring[slot], taken, readings))
+        signed = newest_own(steps.ring[slot], taken, readings)
+        sizes = np.abs(signed)
         sizes[old | ~(sound[_CONTEXT:] & sound[_CONTEXT - 1 : -1])] = np.nan
         smooth = running_median(np.where(steps.compass[slot], np.nan, values))
         movement = np.where(old, np.nan, np.abs(smooth[2:] - smooth[:-2]))
@@ -104,7 +107,7 @@ class Baseline(Columns):
         a_day = readings_a_day(steps.interval[slot])
         length = max(min(a_day, BLOCK, self.count.item(slot) / _FEWEST_BLOCKS), SHORTEST_DAY / 2)
         edges = np.linspace(0, readings, max(round(readings / length), 1) + 1).astype(np.intp)
-        self._add_blocks(slot, edges[:-1], sizes, movement)
+        self._add_blocks(slot, edges[:-1], sizes, _in_line(signed), movement)
         self._add_days(slot, edges, smooth, a_day)
         self._draw_steps(slot, a_day, taken >= _FEWEST_VALUES)
         settled = ~unproven | warming | (2 * sound.sum(axis=0) >= readings)
@@ -116,19 +119,21 @@ class Baseline(Columns):
             own = np.s_[slot, : steps.taken[slot, variable], variable]
             values = np.where(self.sound[own], steps.values[own], np.nan)
             ordered = np.sort(values[values == values])
-            if (bulk := len(ordered) * 2 // 3) < _FEWEST_VALUES // 2 or not (apart := np.diff(ordered)).any():
+            signed = np.diff(values[values == values])
+            sizes = np.abs(signed[~_in_line(signed)])
+            if (bulk := len(ordered) * 2 // 3) < _FEWEST_VALUES // 2 or not len(sizes := sizes[sizes > 0]):
                 continue
             spreads = ordered[bulk:] - ordered[:-bulk]
             start = spreads.argmin()
             distance = np.abs(values - ordered[start + bulk // 2])
-            if (gross := distance > self.memory.gross * max(spreads[start], 2 * apart[apart > 0].min())).any():
+            if (gross := distance > self.memory.gross * max(spreads[start], 2 * sizes.min())).any():
                 if np.isnan(self.left_out[slot, variable]):
                     self.left_out[slot, variable] = values[or_zero(distance).argmax()]
                 self.sound[own][gross] = False
 
-    def _add_blocks(self, slot: int, starts: Array, sizes: Array, movement: Array) -> None:
+    def _add_blocks(self, slot: int, starts: Array, sizes: Array, in_line: Array, movement: Array) -> None:
         counts = np.add.reduceat(sizes == sizes, starts, dtype=np.float32)
-        least = np.fmin.reduceat(np.where(sizes > 0, sizes, np.nan), starts)
+        least = np.fmin.reduceat(np.where((sizes > 0) & ~in_line, sizes, np.nan), starts)
         mean = np.add.reduceat(or_zero(sizes), starts) / np.where(counts, counts, np.nan)
         summaries = np.stack([least, mean, np.fmax.reduceat(sizes, starts), np.fmax.reduceat(movement, starts)], axis=1)
         self.blocks[slot, (self.block_count[slot] + np.arange(len(starts))) % self.blocks.shape[1]] = summaries
@@ -210,6 +215,17 @@ class Baseline(Columns):
         for column in (self.middle, self.unit, self.long_middle, self.long_up, self.long_down):
             column[slot, variables] = np.nan
         self.still[slot, variables] = False
+
+
+def _in_line(steps: Array) -> Array:
+    """Which steps are of a straight line, as where a gap was filled in. They do not show a sensor's resolution."""
+    first = steps[: max(len(steps) - _LINE + 1, 0)]
+    places = [slice(later, later + len(first)) for later in range(_LINE)]
+    straight = np.all([np.abs(steps[place] - first) < 1e-3 * np.abs(first) for place in places[1:]], axis=0)
+    in_line = np.zeros(steps.shape, np.bool_)
+    for place in places:
+        in_line[place] |= straight
+    return in_line
 
 
 def _ignored(counts: Array, share: float) -> Array:

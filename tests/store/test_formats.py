@@ -16,6 +16,7 @@ from kmwatch.engine import Snapshot, format_1
 from kmwatch.engine.snapshots import unpack
 from kmwatch.store import Store, open_records
 from kmwatch.store.database import FILE
+from tests.store import incident_sample
 from tests.store.sample import HERE, SETTINGS, contents, readings
 
 
@@ -99,3 +100,23 @@ def test_it_can_be_backed_up_before_it_is_converted(sample, tmp_path_factory):
         tar.extractall(restored, filter="data")
     with opened(restored) as store:
         assert within(held["ledger"], contents(store)["ledger"])
+
+
+@pytest.mark.parametrize("stop", ["clean", "crash"])
+def test_each_sort_of_incident_stays_open_until_its_fault_is_mended(stop, tmp_path):
+    (tmp_path / FILE).write_bytes(lzma.decompress((HERE / f"{stop}-1.sqlite.xz").read_bytes()))
+    held, at = json.loads((HERE / f"{stop}-1.json").read_text()), incident_sample.STOP
+    with closing(Store(State(dir=tmp_path), incident_sample.RULES)) as store:
+        for station, (count, incidents) in incident_sample.contents(store).items():
+            # In the log's tail, today's checks may name a second variable that format 1 kept quiet about.
+            assert within(held.pop(station), [count, incidents[:1] if station == "pair" else incidents])
+            if station in incident_sample.FLOATS:
+                later = [incident_sample.profile(station, incident_sample.PROFILES + n) for n in range(5)]
+            else:
+                outcome = store.apply(incident_sample.readings(station, at, at + 6, mended=at + 6))
+                assert bool(outcome.alerts) == (station == "silence"), station
+                assert (outcome.verdicts[0].flags != 2).all(), station
+                later = [incident_sample.readings(station, at + 6, at + 150)]
+            told = [(alert["id"], alert["resolution"]) for given in later for alert in store.apply(given).alerts]
+            assert set(told) == {(each["id"], "recovered") for each in incidents if station != "silence"}, station
+    assert not held

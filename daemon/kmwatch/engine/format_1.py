@@ -14,6 +14,7 @@ from kmwatch.config.rules import Policy, Rules
 from kmwatch.engine.checks import CHECKS
 from kmwatch.engine.checks.check import WHOLE_STATION, Readings
 from kmwatch.engine.detector import Detector
+from kmwatch.engine.incidents.opening import GRAVEST
 from kmwatch.engine.repeats import dated
 from kmwatch.engine.snapshots import Snapshot, pack, unpack
 from kmwatch.engine.station import Incident, Station, Symptom, Watch, Worst
@@ -67,10 +68,13 @@ def take_up(station: Station, announced: Iterable[Alert], known: set[str]) -> No
     """
     found = {incident.opening["id"]: incident for incident in station.incidents}
     kept = [replace(found.get(each["id"]) or _incident(station, each, []), opening=each) for each in announced]
-    named = {incident.opening["variable"] for incident in kept}
-    news = [each for key, each in found.items() if key not in known and each.opening["variable"] not in named]
-    for incident in news:
-        incident.opening["follows"] = None
+    naming, news = {incident.opening["variable"]: incident for incident in kept}, []
+    for incident in (each for key, each in found.items() if key not in known):
+        if same := naming.get(incident.opening["variable"]):
+            same.watches += [watch for watch in incident.watches if not same.watch_on(watch.variable)]
+        else:
+            incident.opening["follows"] = None
+            news.append(incident)
     station.incidents = kept + news
 
 
@@ -83,20 +87,22 @@ def _incident(station: Station, opening: Any, watches: list[dict[str, Any]]) -> 
         watch = own.setdefault(variable, Watch(variable, "", old["since"], since, modest_since=old["since"]))
         value = observed if variable == named else old.get("last")
         origin = opening["expected"] if old["reason"] == "drift" and variable == named else old["origin"]
-        notes = {"seen": since, "age": 100} | ({} if value is None else {"value": value})
+        notes = {"seen": old.get("latest", since), "age": 100} | ({} if value is None else {"value": value})
         if value is not None and origin is not None and value != origin:
             notes |= {"origin": origin, "size": value - origin}
         watch.symptoms[_CHECK_OF_REASON.get(old["reason"], old["reason"])] = Symptom(opening["kind"], origin, notes)
     worst = None if observed is None else Worst(observed, since)
-    check, gravity = _CHECK_OF_REASON.get(reason, reason), 2 * (opening["severity"] == "critical")
+    check, gravity = _CHECK_OF_REASON.get(reason, reason), GRAVEST * (opening["severity"] == "critical")
     return Incident(opening, since, check, gravity, list(own.values()), readings=100, worst=worst)
 
 
 def _of_profiles(old: Mapping[str, Array]) -> dict[str, Array]:
-    renamed = {"check.offset.strength": old["detector.offset"].astype(np.float32)}
+    renamed = {}
     for key, array in old.items():
         if prefix := next((prefix for prefix in _PROFILE_KEYS if key.startswith(prefix)), None):
             renamed[_PROFILE_KEYS[prefix] + key.removeprefix(prefix)] = array
+    renamed["check.offset.strength"] = renamed.pop("levels.offset").astype(np.float32)
+    del renamed["levels.roles"]  # the checks work these out from the names
     return renamed
 
 

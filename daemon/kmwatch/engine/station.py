@@ -29,6 +29,7 @@ class Watch:
     key: str
     """Of its `Recurrence`."""
     since: int
+    """When it last went wrong, after being well."""
     last_wrong: int
     symptoms: dict[str, Symptom] = field(default_factory=dict)
     """By the check's name."""

@@ -127,7 +127,7 @@ class Check(Columns, ABC, Generic[S]):
     of_level: ClassVar[bool] = False
     """It looks at where the value lies, so its evidence is news again when the value goes much farther."""
     of_steps: ClassVar[bool] = False
-    """It looks at the steps between values, which another symptom may explain."""
+    """It looks at how values move, which another symptom may explain."""
     jumps: ClassVar[bool] = False
     """The value has leapt to where it now is, so it may leap back."""
     in_hindsight: ClassVar[bool] = False
@@ -180,8 +180,8 @@ class Check(Columns, ABC, Generic[S]):
     def is_gross(self, notes: Notes) -> bool:
         return self.gross
 
-    def explains_steps(self, cell: Cell[S], *, wrong: bool) -> bool:
-        """Whether large steps are to be expected with this symptom. It is not `wrong` in the calm readings after."""
+    def explains_steps(self, notes: Notes, cell: Cell[S], *, wrong: bool) -> bool:
+        """Whether odd movements are to be expected with this symptom. It is not `wrong` in the calm readings after."""
         return False
 
     def is_adopted(self, cell: Cell[S]) -> bool:

@@ -33,6 +33,7 @@ class Cycle(Check[SeriesSignals]):
     sentence = "{variable}'s daily cycle has turned upside down: {observed} in place of {expected}"
     meaning = "A regular daily cycle has turned upside down, against the clock and against the other variables."
     calm, patience = 1, 3
+    of_steps = True
 
     regularity: float = 0.8
     """The least likeness of earlier days to their mean."""

@@ -49,3 +49,7 @@ class Drift(Check[SeriesSignals]):
 
     def goes_on(self, notes: Notes, cell: Cell[SeriesSignals]) -> bool:
         return "origin" in notes and (cell.value - notes["origin"]) / notes["size"] > 0.5
+
+    def explains_steps(self, notes: Notes, cell: Cell[SeriesSignals], *, wrong: bool) -> bool:
+        """A probe that is cleaned jumps back to where it began."""
+        return "origin" in notes and abs(cell.value - notes["origin"]) < abs(notes["size"]) / 2

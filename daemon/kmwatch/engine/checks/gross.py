@@ -58,6 +58,6 @@ class Gross(Check[SeriesSignals]):
         enough = self.easing * self.units * flashiness(signals, *at, self.units)
         return bool(abs(signals.departure.item(at)) > enough and self._counts[at])
 
-    def explains_steps(self, cell: Cell[SeriesSignals], *, wrong: bool) -> bool:
-        """So far out of range, a variable moves on another scale."""
+    def explains_steps(self, notes: Notes, cell: Cell[SeriesSignals], *, wrong: bool) -> bool:
+        """So far out of range, a variable moves on another scale, or rests as oxygen does at zero."""
         return wrong

@@ -20,7 +20,7 @@ class Stuck(Check[SeriesSignals]):
     name = reason = "stuck"
     sentence = "{variable} is stuck at {observed}, and was expected to move"
     meaning = "A value has not changed for far longer than its variable ever rests."
-    calm = 2
+    calm, of_steps = 2, True
 
     fewest: int = 48
     """Readings."""
@@ -73,6 +73,6 @@ class Stuck(Check[SeriesSignals]):
     def goes_on(self, notes: Notes, cell: Cell[SeriesSignals]) -> bool:
         return cell.value == notes.get("value")
 
-    def explains_steps(self, cell: Cell[SeriesSignals], *, wrong: bool) -> bool:
+    def explains_steps(self, notes: Notes, cell: Cell[SeriesSignals], *, wrong: bool) -> bool:
         """A sensor that comes free must catch up with the water."""
         return bool(abs(cell.signals.departure.item(cell.row, cell.variable)) <= ORDINARY)

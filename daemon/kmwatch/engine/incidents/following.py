@@ -54,8 +54,7 @@ def _mark(visit: Visit, incident: Incident, watch: Watch) -> None:
         visit.note_worst(incident, variable, visit.values[variable])
         if any(symptom.kind == "sensor" for _, symptom in wrong):
             visit.flag(variable, SUSPECT)
-    # A flood is gross too, and is learnt as the river's own. One that will not go down is not.
-    overdue = abs(visit.now - watch.since) > visit.patience
+    overdue = abs(visit.now - watch.since) > MANNERS.longest_flood
     for check, symptom in wrong:
         gross = check.is_gross(symptom.notes) and (overdue or symptom.kind == "sensor")
         if not check.learnt or gross or (visit.young and check.departs):
@@ -81,8 +80,28 @@ def _end(visit: Visit, incident: Incident, watch: Watch) -> Resolution | None:
 def _hand_over(visit: Visit, incident: Incident) -> None:
     """Variables that are still wrong once the named one is not go on in an incident of their own."""
     others = [watch for watch in incident.watches if not is_named(visit.station, incident, watch)]
-    if not others or visit.has_paged() or any(watch.symptoms for watch in incident.watches if watch not in others):
+    if not others or any(watch.symptoms for watch in incident.watches if watch not in others):
         return
+    for watch in tuple(others):
+        if own := _own_watch(visit, incident, watch.variable):
+            own.symptoms = watch.symptoms | own.symptoms
+            incident.watches.remove(watch)
+            others.remove(watch)
+    if not visit.has_paged():
+        _open_heir(visit, incident, others)
+
+
+def _own_watch(visit: Visit, incident: Incident, variable: int) -> Watch | None:
+    """The variable's watch in a like incident that already names it."""
+    for other in visit.station.incidents:
+        alike = other.opening["kind"] == incident.opening["kind"] and other.quiet == incident.quiet
+        apart = visit.opener(other).alone or visit.opener(incident).alone
+        if alike and not apart and (watch := other.watch_on(variable)) and is_named(visit.station, other, watch):
+            return watch
+    return None
+
+
+def _open_heir(visit: Visit, incident: Incident, others: list[Watch]) -> None:
     given = visit.readings.given[visit.row].tolist()
     wrong = [
         (watch, visit.checks[name], symptom)

@@ -26,6 +26,8 @@ class Manners:
     """What was taken as normal is news again once it has been gone for this long."""
     old_normal_for: int = 365 * DAY
     """For this long, a return to what was normal before is no news."""
+    longest_flood: int = DAY
+    """Floods and tides can be gross, and are learnt as the site's own. Water that stays so for longer is not."""
     youth: int = 14 * DAY
     """A younger baseline has too few days to outvote a fault, so it learns nothing that is under a watch."""
 

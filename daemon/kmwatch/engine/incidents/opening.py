@@ -7,27 +7,29 @@
 from typing import Any
 
 from kmwatch.engine import alerts, ids
-from kmwatch.engine.checks.check import WHOLE_STATION, Check, Finding
+from kmwatch.engine.checks.check import WHOLE_STATION, Check, Finding, Screen
 from kmwatch.engine.incidents import watching
 from kmwatch.engine.incidents.acceptance import is_accepted
 from kmwatch.engine.incidents.ending import end_watches
 from kmwatch.engine.incidents.manners import MANNERS
 from kmwatch.engine.incidents.visit import Visit
 from kmwatch.engine.station import Incident, Watch
-from kmwatch.events import FAIL, SUSPECT, Kind
+from kmwatch.events import FAIL, SUSPECT, Kind, Severity, rounded
+
+GRAVEST = 3
 
 
 def gravity(check: Check[Any]) -> int:
-    """A critical departure is graver than any other, and that than a value which is only stuck or noisy."""
-    return 2 if check.severity == "critical" else int(check.departs)
+    """From the least: a value that is stuck or noisy, one that has departed, one that cannot be, a critical one."""
+    return GRAVEST if check.severity == "critical" else check.departs + isinstance(check, Screen)
 
 
 def is_explained(visit: Visit, finding: Finding) -> bool:
-    """Whether this was taken as normal, or is a step that a symptom which has long been known explains."""
+    """Whether this was taken as normal, or is a movement that a symptom which has long been known explains."""
     if is_accepted(visit.station, finding, visit.now, visit.interval):
         return True
     return finding.check.of_steps and any(
-        visit.checks[name].explains_steps(visit.cell(watch.variable), wrong=not symptom.calm)
+        visit.checks[name].explains_steps(symptom.notes, visit.cell(watch.variable), wrong=not symptom.calm)
         for watch in visit.station.watches_on(finding.variable)
         for name, symptom in watch.symptoms.items()
         if watch.readings > MANNERS.just_opened and name in visit.checks
@@ -73,7 +75,8 @@ def _incident_for(visit: Visit, finding: Finding, kind: Kind) -> Incident:
         return home
     # A row opens one incident. What else it shows is listed there, and gets its own if it goes on.
     for opened in visit.opened:
-        if opened.quiet == quiet and not check.alone and not visit.opener(opened).alone:
+        apart = check.alone or visit.opener(opened).alone
+        if opened.quiet == quiet and not apart and not _is_too_mild(visit, opened, finding):
             return opened
     return open_incident(visit, finding, kind, quiet=quiet, follows=home or lost)
 
@@ -84,6 +87,8 @@ def _home_of(visit: Visit, finding: Finding, kind: Kind, *, quiet: bool) -> Inci
     for incident in reversed(visit.station.incidents):
         if incident.quiet != quiet or incident.opening["kind"] != kind:
             continue
+        if check.binding and incident.opening["expected"] != rounded(finding.expected):
+            continue  # its other limit
         opener, watch = visit.opener(incident), incident.watch_on(finding.variable)
         if opener is check or not (check.alone or opener.alone):
             if watch:
@@ -96,9 +101,19 @@ def _home_of(visit: Visit, finding: Finding, kind: Kind, *, quiet: bool) -> Inci
 
 
 def _is_news(visit: Visit, finding: Finding, home: Incident, watch: Watch | None) -> bool:
-    if gravity(finding.check) > home.gravity:
+    if gravity(finding.check) > home.gravity or _is_too_mild(visit, home, finding):
         return True
     return watch is not None and finding.check.of_level and watching.is_worse(watch, visit.departure(watch.variable))
+
+
+def _severity(visit: Visit, finding: Finding) -> Severity:
+    settings = visit.settings(finding.variable)
+    return (settings and settings.severity) or finding.check.severity
+
+
+def _is_too_mild(visit: Visit, incident: Incident, finding: Finding) -> bool:
+    """Whether those who hear only of what is critical would miss this evidence there."""
+    return incident.opening["severity"] == "warning" and _severity(visit, finding) == "critical"
 
 
 def _lose(visit: Visit, variable: int) -> Incident | None:
@@ -113,7 +128,7 @@ def _lose(visit: Visit, variable: int) -> Incident | None:
 def open_incident(visit: Visit, finding: Finding, kind: Kind, *, quiet: bool, follows: Incident | None) -> Incident:
     station, row, check, variable = visit.station, visit.row, finding.check, finding.variable
     given, claimed = visit.readings.given[row].tolist(), visit.readings.claimed.item(row)
-    blamed, settings = None if variable == WHOLE_STATION else variable, visit.settings(variable)
+    blamed = None if variable == WHOLE_STATION else variable
     opening = alerts.opening(
         station,
         check,
@@ -121,7 +136,7 @@ def open_incident(visit: Visit, finding: Finding, kind: Kind, *, quiet: bool, fo
         variable,
         id=ids.of_reading(station, f"{check.name} {len(visit.opened)}", blamed, claimed, given),
         kind=kind,
-        severity=settings.severity if settings else None,
+        severity=_severity(visit, finding),
         observed=finding.observed,
         expected=finding.expected,
         score=visit.signals.score.item(row),

@@ -41,7 +41,7 @@ def add(watch: Watch, finding: Finding, kind: Kind, cell: Cell[Any], now: int) -
     check = finding.check
     if not watch.symptoms:
         _hold_through(watch, abs(now - watch.last_wrong))
-        watch.modest_since, watch.times = now, 0
+        watch.since, watch.modest_since, watch.times = now, now, 0
     if (symptom := watch.symptoms.get(check.name)) is None:
         symptom = watch.symptoms[check.name] = Symptom(kind, number(finding.expected), check.note(finding, cell))
     elif symptom.calm or not check.departs:  # a value that is still away must come back to where it first left
