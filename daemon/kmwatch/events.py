@@ -32,6 +32,7 @@ class Alert(TypedDict):
     variable: str | None
     variables: list[str]
     reason: str
+    checks: dict[str, float]
     observed: float | None
     expected: float | None
     unit: str | None

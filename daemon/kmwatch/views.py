@@ -13,9 +13,10 @@ from kmwatch.inputs import Command, Verb
 
 
 class Lesson(NamedTuple):
-    """What verdicts have taught about one kind of alert on one variable."""
+    """What verdicts have taught about one check on one variable."""
 
     variable: str
+    check: str
     kind: Kind
     real: int
     false: int

@@ -33,6 +33,7 @@ def alert(station, started=START, **changes):
         variable="ph",
         variables=["ph"],
         reason="jump",
+        checks={"jump": 2.5},
         observed=8.5,
         expected=7.7,
         unit=None,

@@ -171,7 +171,7 @@ def test_a_long_read_holds_up_no_scrape_and_lets_no_pages_pile_up(serve, fleet, 
 
 def test_a_station_with_no_reading_or_with_a_note_and_lessons_has_a_page(serve):
     empty = summary("garbled", "silent", readings=0, variables=(), units=(), values=[], weights=[], fitted_at=None)
-    taught = summary("weir", note="Its times are 2 hours ahead.", lessons=(Lesson("ph", "sensor", 0, 3, 1.5),))
+    taught = summary("weir", note="Its times are 2 hours ahead.", lessons=(Lesson("ph", "jump", "sensor", 0, 3, 1.5),))
     client = serve(Canned([empty, taught]))
     assert client.get("/station?name=garbled").status_code == 200
     assert "2 hours ahead" in client.get("/").text

@@ -73,10 +73,17 @@ def lessons(
         sys.stdout.buffer.write(response.content)
         return
     rows = [
-        (*(str(each[key]) for key in ("station", "variable", "kind", "real", "false")), f"× {each['factor']:.2f}")
+        (
+            *(str(each[key]) for key in ("station", "variable", "check", "kind", "real", "false")),
+            f"× {each['factor']:.2f}",
+        )
         for each in response.json()
     ]
-    table(("Station", "Variable", "Kind", "Real", "False", "Evidence needed"), rows, "Verdicts have taught nothing.")
+    table(
+        ("Station", "Variable", "Check", "Kind", "Real", "False", "Evidence needed"),
+        rows,
+        "Verdicts have taught nothing.",
+    )
 
 
 def _list(

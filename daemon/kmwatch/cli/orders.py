@@ -81,7 +81,7 @@ def verdict(
     say(f"Incident {done['incident']} at {done['station']} is marked {verdict}.")
     for lesson in client.get("lessons", station=done["station"]).json():
         if lesson["variable"] == done["variable"]:
-            alerts = f"{lesson['kind']} alerts on {lesson['variable']}"
+            alerts = f"{lesson['check']} alerts on {lesson['variable']}"
             say(f"There, {alerts} now need {lesson['factor']:.2f} times the usual evidence.")
 
 

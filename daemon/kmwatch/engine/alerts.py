@@ -53,6 +53,7 @@ def opening(
         variable=name,
         variables=[] if name is None else [name],
         reason=check.reason,
+        checks={check.name: 1.0},
         observed=number(observed),
         expected=rounded(expected),
         unit=unit or None,
@@ -73,6 +74,7 @@ def so_far(incident: Incident) -> Alert:
     others = sorted(incident.others, key=incident.others.__getitem__, reverse=True)
     return first | {
         "variables": [*first["variables"][:1], *others],
+        "checks": dict(incident.checks),
         "worst": worst.value if worst else None,
         "worst_time": iso(worst.time) if worst else None,
     }

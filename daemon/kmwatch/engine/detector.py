@@ -16,7 +16,7 @@ from kmwatch.engine.checks import Checks
 from kmwatch.engine.checks.check import WHOLE_STATION, Check, Evidence, Finding, Named, Readings, Screen, Sensitivities
 from kmwatch.engine.profiles import ProfileScorer
 from kmwatch.engine.station import Station
-from kmwatch.engine.verdicts import factors
+from kmwatch.engine.verdicts import lessons
 from kmwatch.times import micros
 
 
@@ -51,7 +51,7 @@ class Detector(Columns):
         own = checks.as_printed if policy.detection.alerts == "anomalies" else own
         self.checks: dict[str, Check[Any]] = {check.name: replace(check) for check in (*checks.always, *own)}
         self._screens = [check for check in self.checks.values() if isinstance(check, Screen)]
-        self._sensitivities = Sensitivities(width)
+        self._sensitivities = Sensitivities(self.checks, width)
         for check in self.checks.values():
             check.set_up(width, policy, self._sensitivities)
         self.include(self.scorer, self._sensitivities, *self.checks.values())
@@ -61,7 +61,10 @@ class Detector(Columns):
         names, general = station.variables, self.policy.detection.sensitivity
         variables = [Named(*each, self.policy.settings_of(each[0])) for each in zip(names, station.units, strict=True)]
         set_to = [each.settings.sensitivity or general for each in variables]
-        self._sensitivities.factors[slot, :, : len(names)] = set_to / factors(station)
+        factors = self._sensitivities.factors[slot]
+        factors[:, : len(names)] = set_to
+        for lesson in lessons(station, self.checks):
+            factors[self._sensitivities.places[lesson.check], station.columns(lesson.variable)] /= lesson.factor
         for check in self.checks.values():
             check.configure(slot, variables)
         if isinstance(self.scorer, ProfileScorer):

@@ -35,6 +35,7 @@ def alert(old: dict[str, Any]) -> dict[str, Any]:
     return old | {
         "kind": "water" if old["reason"] in _OF_THE_WATER else "sensor",
         "variables": [] if old["variable"] is None else [old["variable"]],
+        "checks": {_CHECK_OF_REASON.get(old["reason"], old["reason"]): 1.0},
         "follows": None,
         "worst": old["observed"] if old["status"] == "firing" else None,
         "worst_time": old["time"] if old["status"] == "firing" and old["observed"] is not None else None,
@@ -93,7 +94,9 @@ def _incident(station: Station, opening: Any, watches: list[dict[str, Any]]) -> 
         watch.symptoms[_CHECK_OF_REASON.get(old["reason"], old["reason"])] = Symptom(opening["kind"], origin, notes)
     worst = None if observed is None else Worst(observed, since)
     check, gravity = _CHECK_OF_REASON.get(reason, reason), GRAVEST * (opening["severity"] == "critical")
-    return Incident(opening, since, check, gravity, list(own.values()), readings=100, worst=worst)
+    return Incident(
+        opening, since, check, gravity, list(own.values()), readings=100, worst=worst, checks=dict(opening["checks"])
+    )
 
 
 def _of_profiles(old: Mapping[str, Array]) -> dict[str, Array]:

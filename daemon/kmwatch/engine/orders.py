@@ -32,7 +32,7 @@ def obey(home: Home, command: Command, outcome: Outcome) -> None:
     elif command.action == "rebaseline":
         _rebaseline(home, variable, time, outcome)
     elif command.action in ("real", "false", "unlearn"):
-        teach(station, command, bank.detector.checks.values())
+        teach(station, command)
         bank.configure(slot)
     advance_maintenance(home, command.now, outcome)
 
@@ -81,7 +81,7 @@ def report_silence(home: Home, now: int, listened: int, outcome: Outcome) -> Non
     detail = minute(min(heard, bank.timeline.arrival.item(slot))) + silence.explain(station.lapse)
     alert = alerts.opening(station, check, now, detail=detail, id=key)
     watch = Watch(WHOLE_STATION, check.name, now, now, {check.name: Symptom(check.kind, None, {})})
-    station.incidents.append(Incident(alert, now, check.name, 0, [watch]))
+    station.incidents.append(Incident(alert, now, check.name, 0, [watch], checks=alert["checks"]))
     bank.pace.silent[slot] = bank.troubled[slot] = True
     outcome.alerts.append(alert)
     bank.announce([slot], outcome, now=now)

@@ -43,7 +43,7 @@ def summarise(bank: Bank, slots: Array) -> Iterator[Summary]:
             s.variables,
             s.units,
             tuple(map(alerts.so_far, s.told())) if s.incidents else (),
-            tuple(lessons(s)) if s.verdicts else (),
+            tuple(lessons(s, bank.detector.checks)) if s.verdicts else (),
             s.maintained() if s.maintenance else {},
             s.cluster,
             s.grade,

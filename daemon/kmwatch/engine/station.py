@@ -66,6 +66,8 @@ class Incident:
     worst: Worst | None = None
     others: dict[str, float] = field(default_factory=dict)
     """The farthest departure of each variable but the one that it names."""
+    checks: dict[str, float] = field(default_factory=dict)
+    """The strength of each check's first evidence on the named variable, beginning with the one that opened it."""
     ending: Resolution = "recovered"
 
     def watch_on(self, variable: int) -> Watch | None:
@@ -101,7 +103,7 @@ class Accepted:
 class Verdict(NamedTuple):
     incident: str
     variable: str
-    kind: Kind
+    checks: dict[str, float]
     real: bool
 
 

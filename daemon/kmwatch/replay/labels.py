@@ -27,18 +27,18 @@ class Reviewer:
             near[lag:] |= labelled[:-lag] & (own[lag:] == own[:-lag])
         self._bad = np.empty_like(near)
         self._bad[order] = near
-        self._openings: dict[str, Alert] = {}
+        self._latest: dict[str, Alert] = {}
         self._waiting: deque[tuple[int, str, bool]] = deque()
         self._said: dict[str, bool] = {}
 
     def see(self, outcome: Outcome) -> None:
         """Its verdicts' `row` are places in the history."""
-        self._openings |= {a["id"]: a for a in outcome.alerts if (a["status"], a["kind"]) == ("firing", "sensor")}
+        self._latest |= {a["id"]: a for a in outcome.alerts if a["kind"] == "sensor"}
         alerts = [
             (verdicts.time.item(row), verdicts.incident[row], bool(self._bad[verdicts.row[row]]))
             for verdicts in outcome.verdicts
             for row in (verdicts.alert & (verdicts.row >= 0)).nonzero()[0].tolist()
-            if verdicts.incident[row] in self._openings
+            if verdicts.incident[row] in self._latest
         ]
         self._waiting += sorted(alerts)
 
@@ -46,5 +46,5 @@ class Reviewer:
         while self._waiting and self._waiting[0][0] + KNOWN_AFTER <= now:
             _, incident, real = self._waiting.popleft()
             if incident not in self._said or real > self._said[incident]:
-                self._said[incident], alert = real, self._openings[incident]
+                self._said[incident], alert = real, self._latest[incident]
                 yield Command("real" if real else "false", alert["station"], now, alert["variable"], alert=alert)

@@ -172,7 +172,7 @@ class Pages:
                 request,
                 "incident.html",
                 incident=incident,
-                meaning=MEANINGS.get(incident["reason"], ""),
+                meaning=MEANINGS.get(next(iter(incident["checks"]), ""), ""),
                 station=station,
                 view=View(name, "incident", {"id": query.id}, shown, whole, bool(chosen)),
                 involved=involved,

@@ -94,5 +94,5 @@ def checks_with(fitted: Fitted) -> Checks:
 FITTED: Fitted = orjson.loads(files(__name__).joinpath("fitted.json").read_bytes())
 """Written by `python -m benchmarks.accuracy.fit`."""
 CHECKS = checks_with(FITTED)
-MEANINGS = {check.reason: check.meaning for check in CHECKS.every() if check.name == check.reason}
-"""For people: what each reason is evidence of."""
+MEANINGS = {check.name: check.meaning for check in CHECKS.every()}
+"""For people: what each check looks for."""

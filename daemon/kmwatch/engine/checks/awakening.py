@@ -21,6 +21,7 @@ class Awakening(Check[SeriesSignals]):
     name, reason = "awakening", "level"
     sentence = "{variable} is {observed}, after always reading {expected}"
     meaning = "A variable that nearly always holds one value has left it."
+    teachable = False
     kind, departs, gross = "water", True, True
     of_level = True
 

@@ -5,9 +5,9 @@ symptom, which lasts while the check finds more, or says that it `goes_on`, and 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, NamedTuple, get_args
+from typing import ClassVar, Generic, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from kmcore.stream.signals import Signals
 from kmwatch.config.rules import Policy, Variable
 from kmwatch.events import Kind, Severity
 
-KINDS: tuple[Kind, ...] = get_args(Kind)
 WHOLE_STATION = -1
 """In place of a variable."""
 Notes = dict[str, float]
@@ -92,10 +91,11 @@ class Named(NamedTuple):
 
 class Sensitivities(Columns):
     factors: Array
-    """[slot, kind, variable], from the settings and from verdicts."""
+    """[slot, check, variable], from the settings and from verdicts."""
 
-    def __init__(self, width: int) -> None:
-        self.declare("sensitivity", factors=Column(1, (len(KINDS), width), np.float32))
+    def __init__(self, names: Iterable[str], width: int) -> None:
+        self.places = {name: place for place, name in enumerate(names)}
+        self.declare("sensitivity", factors=Column(1, (len(self.places), width), np.float32))
 
 
 @dataclass(eq=False)
@@ -139,7 +139,7 @@ class Check(Columns, ABC, Generic[S]):
     excusable: ClassVar[bool] = True
     """A person's `rebaseline` closes its incident."""
     teachable: ClassVar[bool] = True
-    """If false, it has no threshold to move, so a verdict on its incident says nothing of the checks that do."""
+    """If false, it has no threshold that a verdict may move."""
 
     def set_up(self, width: int, policy: Policy, sensitivities: Sensitivities) -> None:
         self.policy, self._sensitivities = policy, sensitivities
@@ -158,7 +158,7 @@ class Check(Columns, ABC, Generic[S]):
     @property
     def sensitivity(self) -> Array:
         """[slot, variable]: what a learnt check's strength is multiplied by."""
-        return self._sensitivities.factors[:, KINDS.index(self.kind)]
+        return self._sensitivities.factors[:, self._sensitivities.places[self.name]]
 
     @abstractmethod
     def find(self, readings: Readings, signals: S) -> Evidence | None: ...

@@ -11,6 +11,7 @@ class Distance(Check[Signals]):
     name = reason = "distance"
     sentence = "{variable} is {observed}; about {expected} was expected"
     meaning = "A reading breaks the 3σ rule."
+    teachable = False
     calm = 1
 
     def find(self, readings: Readings, signals: Signals) -> Evidence:

@@ -21,6 +21,7 @@ class Dry(Check[SeriesSignals]):
     name, reason = "dry", "jump"
     sentence = "{variable} fell to {observed} from {expected}, as if its probe were out of the water"
     meaning = "Conductivity or salinity fell at once to a small part of anything that the site has shown."
+    teachable = False
     departs = gross = of_steps = jumps = True
 
     share: float = 0.1

@@ -19,6 +19,7 @@ class Gross(Check[SeriesSignals]):
     """
 
     name, reason, sentence, meaning = "gross", Level.reason, Level.sentence, Level.meaning
+    teachable = False
     kind, severity = "water", "critical"
     departs = gross = of_level = once = True
 

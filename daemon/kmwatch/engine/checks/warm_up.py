@@ -16,6 +16,7 @@ class WarmUp(Check[SeriesSignals]):
     name, reason = "warm_up", "level"
     sentence = "{variable} reached {observed} during warm-up, far from its usual {expected}"
     meaning = "Before the station could be judged, some values lay far from all the rest."
+    teachable = False
     kind, departs = "water", True
     in_hindsight = True
 

@@ -11,8 +11,10 @@ class Manners:
     """Readings in which an incident takes in other variables, since one event often upsets several sensors."""
     worse: float = 2.0
     """A departure is news at this many times the incident's worst, and so many units more."""
+    onset: int = 6
+    """Readings in which a departure may still be growing into the incident that it opened."""
     trifle: float = 0.02
-    """But not if it is less than this share of the worst on the other side."""
+    """Nor is it news if it is less than this share of the worst on the other side."""
     settling: int = 12
     """Readings before a departure counts as the incident's worst, so that a slide is not measured against itself."""
     recurring: int = 2 * DAY

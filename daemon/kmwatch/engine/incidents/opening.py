@@ -36,6 +36,10 @@ def is_explained(visit: Visit, finding: Finding) -> bool:
     )
 
 
+def _published(finding: Finding) -> float:
+    return round(min(finding.strength, 1000), 2)
+
+
 def take(visit: Visit, finding: Finding) -> None:
     check, variable, kind = finding.check, finding.variable, _kind_of(visit, finding)
     incident = _incident_for(visit, finding, kind)
@@ -44,6 +48,8 @@ def take(visit: Visit, finding: Finding) -> None:
     watching.add(watch, finding, kind, visit.cell(variable), visit.now)
     if variable == WHOLE_STATION:
         return
+    if incident.opening["variable"] == visit.station.variables[variable]:
+        incident.checks.setdefault(check.name, _published(finding))
     if check.absence and incident.opening["variable"] != visit.station.variables[variable]:
         visit.note_worst(incident, variable, alerts.NAN)
     is_present = finding.observed == visit.readings.given.item(visit.row, variable)
@@ -55,6 +61,10 @@ def take(visit: Visit, finding: Finding) -> None:
 
 def _kind_of(visit: Visit, finding: Finding) -> Kind:
     """Where a value lies is the sensor's doing while the jump that took it there is."""
+    if finding.check.of_level:
+        for watch in visit.station.watches_on(finding.variable):
+            if (symptom := watch.symptoms.get(finding.check.name)) and not symptom.calm:
+                return symptom.kind  # one departure is not handed back and forth
     if finding.check.of_level or finding.check.jumps:
         for watch in visit.station.watches_on(finding.variable):
             for name, symptom in watch.symptoms.items():
@@ -144,7 +154,9 @@ def open_incident(visit: Visit, finding: Finding, kind: Kind, *, quiet: bool, fo
         detail=check.detail(visit.cell(variable)),
         follows=follows.opening["id"] if follows and not follows.quiet else None,
     )
-    incident = Incident(opening, visit.time, check.name, gravity(check), quiet=quiet)
+    incident = Incident(
+        opening, visit.time, check.name, gravity(check), quiet=quiet, checks={check.name: _published(finding)}
+    )
     if not visit.has_paged():
         visit.decide(incident, finding, kind, overrule=True)
     station.incidents.append(incident)

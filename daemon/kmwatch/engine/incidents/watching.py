@@ -76,7 +76,7 @@ def measure(watch: Watch, departure: float) -> None:
     side = departure > 0
     watch.rising[side] = max(watch.rising[side], _lasting(watch, departure))
     watch.departure, watch.readings = departure, watch.readings + 1
-    if watch.readings <= MANNERS.just_opened + 1:
+    if watch.readings <= MANNERS.onset + 1:
         watch.worst, watch.settling = watch.rising[:], watch.rising[:]
     elif not watch.readings % MANNERS.settling:
         watch.worst, watch.settling = watch.settling, watch.rising[:]
@@ -86,7 +86,7 @@ def is_worse(watch: Watch, departure: float) -> bool:
     """Whether the variable has stayed far beyond the worst that is old news, on that side."""
     enough = MANNERS.worse * (watch.worst[departure > 0] + 1)
     enough = max(enough, MANNERS.trifle * max(watch.worst))
-    return watch.readings > MANNERS.just_opened and _lasting(watch, departure) > enough
+    return watch.readings > MANNERS.onset and _lasting(watch, departure) > enough
 
 
 def _lasting(watch: Watch, departure: float) -> float:

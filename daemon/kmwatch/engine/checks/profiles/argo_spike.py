@@ -19,6 +19,7 @@ class ArgoSpike(OnSeawater):
     name, reason = "argo_spike", "spike"
     sentence = "{variable} is {observed}{depth}, between levels that suggest {expected}"
     meaning = "One level of a profile sticks far out from those above and below it."
+    teachable = False
 
     deep: float = 500
     """Decibars, from which the second of each pair holds."""

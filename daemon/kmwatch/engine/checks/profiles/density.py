@@ -24,6 +24,7 @@ class Density(OnSeawater):
     name = reason = "density"
     sentence = "denser water lies above lighter, where {variable} is {observed}{depth}"
     meaning = "A level of a profile is denser than the one below it."
+    teachable = False
 
     inversion: float = 0.03
     """kg/m³, at the pair's middle pressure."""

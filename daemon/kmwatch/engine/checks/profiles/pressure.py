@@ -18,6 +18,7 @@ class Pressure(Check[ProfileSignals]):
     name = reason = "pressure"
     sentence = "{variable} is out of order: {observed} after {expected}"
     meaning = "A level of a profile turns back by 20 dbar or more."
+    teachable = False
     calm, learnt = 3, False
 
     def find(self, readings: Readings, signals: ProfileSignals) -> Evidence:
