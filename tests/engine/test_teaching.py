@@ -10,8 +10,8 @@ from tests.engine.rivers import A_DAY, River, order
 SIZES = np.geomspace(0.04, 4, 16)
 
 
-def alert(number, kind="sensor", reason="spike", variable="ph"):
-    return {"id": f"{kind}-{number}", "variable": variable, "kind": kind, "reason": reason}
+def alert(number, checks=("blip", "spike", "jump"), variable="ph"):
+    return {"id": f"{checks[0]}-{number}", "variable": variable, "checks": dict.fromkeys(checks, 1.1)}
 
 
 def teach(run, action, times, **fields):
@@ -42,17 +42,26 @@ def test_false_verdicts_make_an_alert_less_likely_and_real_ones_more(untaught):
     assert spikes_flagged(teach(start(), "false", 3)) < untaught < spikes_flagged(teach(start(), "real", 3))
 
 
-@pytest.mark.parametrize("other", [{"variable": "do"}, {"kind": "water"}, {"reason": "impossible"}])
-def test_a_verdict_teaches_nothing_of_another_variable_or_kind_or_of_a_hard_rule(untaught, other):
+@pytest.mark.parametrize("other", [{"variable": "do"}, {"checks": ["level"]}, {"checks": ["impossible"]}])
+def test_a_verdict_teaches_nothing_of_another_variable_or_check_or_of_a_hard_rule(untaught, other):
     assert spikes_flagged(teach(start(), "false", 5, **other)) == untaught
 
 
 def test_lessons_survive_a_restart_and_can_be_undone(untaught):
     run = teach(start(), "false", 3)
     assert spikes_flagged(teach(start(), "false", 3).restart()) == spikes_flagged(teach(start(), "false", 3))
-    assert [(each.variable, each.kind, each.false) for each in run.summary().lessons] == [("ph", "sensor", 3)]
+    taught = [(each.variable, each.check, each.kind, each.false) for each in run.summary().lessons]
+    assert taught == [("ph", check, "sensor", 3) for check in ("blip", "spike", "jump")]
     assert spikes_flagged(teach(run, "unlearn", 3)) == untaught
     assert not order(teach(start(), "false", 3), "unlearn", "ph").summary().lessons
+
+
+def test_a_false_verdict_on_an_open_incident_teaches_every_check_that_has_found_it_so_far():
+    run = start().give(River(8).add("ph", 1.5, 4, 9).rows())
+    (incident,) = run.summary().incidents
+    assert len(incident["checks"]) > 1
+    order(run, "false", alert=run.alerts[0])
+    assert {each.check for each in run.summary().lessons} == set(incident["checks"])
 
 
 def test_a_later_verdict_on_an_incident_replaces_the_earlier():
@@ -68,7 +77,7 @@ def test_twenty_false_verdicts_mute_no_limit_impossible_value_or_gross_spill(ran
     river = River(A_DAY).add("ph", ranges, over=over)
     run = river.start(variables={"ph": settings | {"sensitivity": 0.25}})
     for kind in ("sensor", "water"):
-        teach(run, "false", 20, kind=kind, reason="level")
+        XX
     assert run.give(river.rows()).opened(reason)
 
 

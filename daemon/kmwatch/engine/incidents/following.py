@@ -116,7 +116,7 @@ def _open_heir(visit: Visit, incident: Incident, others: list[Watch]) -> None:
     observed = given[watch.variable]
     finding = Finding(check, watch.variable, symptom.strength, expected, observed, fresh=True)
     heir = open_incident(visit, finding, symptom.kind, quiet=incident.quiet, follows=incident)
-    heir.watches, heir.readings = others, MANNERS.just_opened + 1  # its event is not new, so it takes in no more
+    heir.watches, heir.readings = others, MANNERS.onset + 1  # its event is not new, so it takes in no more
     incident.watches = [watch for watch in incident.watches if watch not in others]
     if not isnan(observed):
         visit.note_worst(heir, watch.variable, observed)

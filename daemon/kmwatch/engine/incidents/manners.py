@@ -8,11 +8,11 @@ from kmwatch.times import DAY
 @dataclass(frozen=True, slots=True)
 class Manners:
     just_opened: int = 3
-    """Readings in which an incident takes in other variables, since one event often upsets several sensors."""
+    """Readings within which several checks may find the same change."""
+    onset: int = 6
+    """Readings in which an event may still be growing, and upsetting more variables, with no new incident."""
     worse: float = 2.0
     """A departure is news at this many times the incident's worst, and so many units more."""
-    onset: int = 6
-    """Readings in which a departure may still be growing into the incident that it opened."""
     trifle: float = 0.02
     """Nor is it news if it is less than this share of the worst on the other side."""
     settling: int = 12

@@ -61,10 +61,9 @@ def take(visit: Visit, finding: Finding) -> None:
 
 def _kind_of(visit: Visit, finding: Finding) -> Kind:
     """Where a value lies is the sensor's doing while the jump that took it there is."""
-    if finding.check.of_level:
-        for watch in visit.station.watches_on(finding.variable):
-            if (symptom := watch.symptoms.get(finding.check.name)) and not symptom.calm:
-                return symptom.kind  # one departure is not handed back and forth
+    for watch in visit.station.watches_on(finding.variable) if finding.check.of_level else ():
+        if (symptom := watch.symptoms.get(finding.check.name)) and symptom.kind == "water" and not symptom.calm:
+            return "water"  # it was there before any jump
     if finding.check.of_level or finding.check.jumps:
         for watch in visit.station.watches_on(finding.variable):
             for name, symptom in watch.symptoms.items():
@@ -103,7 +102,7 @@ def _home_of(visit: Visit, finding: Finding, kind: Kind, *, quiet: bool) -> Inci
         if opener is check or not (check.alone or opener.alone):
             if watch:
                 return incident
-            if incident.readings <= MANNERS.just_opened and not check.binding:
+            if incident.readings <= MANNERS.onset and not check.binding:
                 just_opened = just_opened or incident
         elif opener.binding and not check.alone and watch and opener.name in watch.symptoms:
             return incident  # that a value beyond its limit is unusual too is no news
