@@ -112,7 +112,10 @@ def test_a_fault_fires_and_resolves_in_alertmanager_and_every_dashboard_query_ha
     stack.send(600, 620)
     spill = {(station, "conductivity") for station in STATIONS}
     wait_for(lambda: stack.firing(direct=True) == stack.firing(direct=False) == spill, "the alerts")
-    assert len(stack.groups()) == 1
+    # So gross a step is a warning and then critical. However many stations have it, each is one notification.
+    wait_for(lambda: sum(len(group) for group in stack.groups()) == 4 * len(STATIONS), "both, by both ways")
+    severities = [sorted({alert["labels"]["severity"] for alert in group}) for group in stack.groups()]
+    assert sorted(severities) == [["critical"], ["warning"]]
     assert stack.query('sum(kmwatch_stations{state="alerting"})') == [len(STATIONS)]
 
     queries = list(dashboard_queries())
@@ -125,4 +128,4 @@ def test_a_fault_fires_and_resolves_in_alertmanager_and_every_dashboard_query_ha
     # Prometheus's rule holds its own for minutes more, and rules.test.yml shows them to end.
     wait_for(lambda: not stack.firing(direct=True) and not stack.query("kmwatch_station_incidents"), "the end")
     outcomes = [alert["resolution"] for worker in stack.workers for alert in worker.get("/api/incidents").json()]
-    assert outcomes == ["recovered"] * len(STATIONS)
+    assert outcomes == ["recovered"] * 2 * len(STATIONS)
