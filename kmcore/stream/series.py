@@ -127,7 +127,7 @@ class SeriesScorer(Scorer[SeriesSignals]):
 
         large = (np.abs(scores.step_size) > 1) & (scores.changes >= self.tuning.suspect)[:, None]
         # Months of spikes raise a scale, and make clusters of their own, but hardly move the ordinary step.
-        large |= np.abs(stepped.step) > self.tuning.suspect_jitter * rows.of(baseline.jitter)
+        large |= (np.abs(stepped.step) > self.tuning.suspect_jitter * rows.of(baseline.jitter)) & judged[:, None]
         was_large = rows.shift(rows.fill(large, stepped.present, rows.of(self.was_large)), self.was_large)
         stepping = scores.step_size == scores.step_size
         usual, s = self.values.mean[rows.slot, scores.nearest], self.values.s[rows.slot, scores.nearest]

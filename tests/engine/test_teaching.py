@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from kmwatch.engine.checks import CHECKS
 from kmwatch.times import MINUTE
 from tests.engine.driving import Run, batch
 from tests.engine.rivers import A_DAY, River, order
@@ -76,8 +77,7 @@ def test_a_later_verdict_on_an_incident_replaces_the_earlier():
 def test_twenty_false_verdicts_mute_no_limit_impossible_value_or_gross_spill(ranges, over, settings, reason):
     river = River(A_DAY).add("ph", ranges, over=over)
     run = river.start(variables={"ph": settings | {"sensitivity": 0.25}})
-    for kind in ("sensor", "water"):
-        XX
+    teach(run, "false", 20, checks=[check.name for check in CHECKS.every()])
     assert run.give(river.rows()).opened(reason)
 
 
