@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from kmwatch.engine.incidents.manners import MANNERS
 from kmwatch.times import DAY, HOUR, MINUTE, SECOND
 from tests.engine.driving import Run, batch
 from tests.engine.rivers import A_DAY, AN_HOUR, RANGES, River, opening_rows, order, ramp
@@ -47,6 +48,25 @@ def test_a_modest_shift_is_accepted_and_the_way_back_is_no_alarm(days):
 def test_what_was_accepted_excuses_nothing_beyond_it():
     river = River(3 * A_DAY).add("ph", 1.3).add("ph", 6, 2 * A_DAY, over=6 * AN_HOUR)
     assert 2 * A_DAY < opening_rows(river.run(), "ph")[-1] < 2 * A_DAY + 6 * AN_HOUR
+
+
+def test_a_gross_shift_that_eases_must_be_modest_for_a_whole_day():
+    run = River(4 * A_DAY).add("ph", 1.3).add("ph", 6, 0, 2 * A_DAY).run(detection={"rebaseline_after": "36h"})
+    assert run.column("incident")[1 : 3 * A_DAY].all()
+
+
+def test_a_clock_that_is_set_back_modestly_delays_acceptance_by_no_more_than_a_day():
+    river = River(2 * A_DAY).add("ph", 1.3)
+    river.time[10:] -= 5 * DAY + 7 * MINUTE
+    assert endings(river.run()) == {"rebaselined"}
+
+
+def test_noise_that_was_accepted_is_news_again_after_days_without_it():
+    river, rows = River(9 * A_DAY), np.arange(9 * A_DAY)
+    river["do"][:] += 0.25 * (-1) ** rows * ((rows < A_DAY // 2) | (rows > 8 * A_DAY))
+    run = river.run(detection={"rebaseline_after": "2h"})
+    assert not any(24 < row < 8 * A_DAY for row in opening_rows(run, "do"))
+    assert opening_rows(run, "do")[-1] > 8 * A_DAY
 
 
 def test_only_the_first_way_back_is_excused():
@@ -96,6 +116,12 @@ def test_a_rebaseline_mutes_neither_a_limit_nor_an_impossible_value(value, reaso
     assert reason in [alert["reason"] for alert in run.give(river.rows(10)).summary().incidents]
 
 
+def test_an_earlier_incident_has_not_recovered_when_a_later_one_is_accepted():
+    river = River(60).add("ph", 3, 5, 6).add("ph", 10, 6, over=15)
+    run = order(river.start().give(river.rows()), "rebaseline")
+    assert endings(run) == {"rebaselined"}
+
+
 def test_a_rebaseline_retires_a_dead_probe():
     river = River(8 * A_DAY)
     river["do"][:] = np.nan
@@ -116,6 +142,15 @@ def test_trouble_that_comes_back_seldom_is_told_each_time():
     values = np.where(np.arange(600) % 120 < 4, 3.0, 5.0)
     run = Run(variables={"a": {"min": 4}}, detection={"warm_up": 9999}).give(batch(np.arange(600) * HOUR, values))
     assert len(run.opened("limit")) == 5
+    assert np.count_nonzero(run.column("incident")) < 5 * 10
+
+
+def test_a_standing_incident_waits_through_lulls_that_grow_but_not_for_ever():
+    values = np.full(400, 5.0)
+    values[np.cumsum([0, 6, 6, 10, 16, 26])] = 3
+    run = Run(variables={"a": {"min": 4}}, detection={"warm_up": 9999}).give(batch(np.arange(400) * HOUR, values))
+    assert len(run.opened("limit")) == 3
+    assert run.column("incident").nonzero()[0][-1] == pytest.approx(64 + MANNERS.longest_hold / HOUR, abs=2)
 
 
 def test_a_standing_incident_flags_no_good_value_and_swallows_no_spill():

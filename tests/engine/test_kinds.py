@@ -22,6 +22,12 @@ def test_real_hypoxia_is_critical_water_and_good_data(hours, variables):
     assert (run.column("flags") == 1).all()
 
 
+def test_a_probe_that_is_swapped_for_one_far_off_is_the_sensors_doing():
+    values = np.r_[np.random.default_rng(0).normal(3.08, 0.005, 1000), 0.2, [np.nan] * 6, np.linspace(4.09, 4.1, 20)]
+    first, second = Run().give(batch(np.arange(len(values)) * 5 * MINUTE, values)).fired("id", "kind", "follows")
+    assert second[1:] == ("sensor", first[0])
+
+
 def test_water_that_has_no_oxygen_left_is_not_a_stuck_probe():
     river = River(3 * A_DAY).add("do", -5, over=12 * AN_HOUR)
     river["do"].clip(0, out=river["do"])

@@ -71,6 +71,19 @@ def test_a_gross_spill_that_becomes_far_worse_is_news_but_one_that_slides_on_is_
     assert max(opening_rows(run, "turbidity")) < 8
 
 
+def test_a_slow_slide_is_no_news_however_far_it_goes_but_a_quick_one_is():
+    slow, quick = (
+        River(300).add("turbidity", 8, over=4).add("turbidity", 30, 44, over=over).run() for over in (250, 16)
+    )
+    assert max(opening_rows(slow, "turbidity")) < 8
+    assert opened_from(quick, "turbidity", 44, 16)
+
+
+def test_a_value_that_jumps_on_must_come_back_to_where_it_first_left():
+    run = River(A_DAY).add("ph", 1.3).add("ph", 1, 10, 30).add("ph", -1.3, 60).run()
+    assert run.column("incident")[1:60].all()
+
+
 def test_a_spike_in_a_spill_is_no_news():
     run = River(A_DAY).add("turbidity", 8, over=4).add("turbidity", 80, 60, 61).run()
     assert max(opening_rows(run, "turbidity")) < 8

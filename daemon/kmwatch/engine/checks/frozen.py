@@ -49,7 +49,9 @@ class Frozen(Weighed[SeriesSignals]):
         # A value that has been moving by n counts stays where it is about one time in 2n.
         odds = np.log(np.maximum(1, 2 * np.sort(counts, axis=2)[:, :, 1:-1].mean(axis=2)))
         size = odds.sum(axis=1) * (counts.max(axis=1).min(axis=1) > 0) * signals.judged[row]
-        liveliest = (odds > odds.max(axis=1, keepdims=True) - 1e-3).argmax(axis=1)
+        # Of those that tie, the finest sensor, so that the order of the variables does not decide.
+        fineness = or_zero(signals.unit[row] / signals.baseline.resolution[slot])
+        liveliest = np.where(odds > odds.max(axis=1, keepdims=True) - 1e-3, fineness, -1).argmax(axis=1)
         return Measured(row, liveliest, size, {"odds": np.ones(len(row))}, np.full(len(row), np.nan))
 
     def note(self, finding: Finding, cell: Cell[SeriesSignals]) -> Notes:

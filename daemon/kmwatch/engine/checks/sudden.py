@@ -10,6 +10,9 @@ from kmcore.stream.signals import ORDINARY, SeriesSignals
 from kmwatch.engine.checks.check import Cell, Finding, Notes, Weighed
 from kmwatch.times import HOUR
 
+_OFF_TIES = 1.0001
+"""A coarse sensor often comes back by exactly half, and then rounding, and so the units, must not decide."""
+
 FAR = 2.5
 """Units from the middle of the range."""
 
@@ -33,12 +36,16 @@ class Sudden(Weighed[SeriesSignals]):
     def goes_on(self, notes: Notes, cell: Cell[SeriesSignals]) -> bool:
         if "origin" not in notes:
             return False
-        signals, size, time = cell.signals, notes["size"], cell.readings.latest.item(cell.row)
+        signals, size, time = cell.signals, notes["size"] * _OFF_TIES, cell.readings.latest.item(cell.row)
         notes["age"] += 1
         step = signals.stepped.step.item(cell.row, cell.variable) * copysign(1, size)
         off = cell.value - notes["origin"]
         if signals.steps.compass.item(signals.rows.slot.item(cell.row), cell.variable):
             off = (off + 180) % 360 - 180
+        at = cell.row, cell.variable
+        if off * size < 0 and abs(off) > 2 * ORDINARY * signals.unit[at] and abs(signals.departure[at]) > ORDINARY:
+            notes["size"] = off  # it has passed far beyond where it was, which is no return
+            return True
         if off / size > 0.5 and not -1.25 < step / abs(size) < -0.75:
             notes.pop("back", None)
             if self.kind == "sensor" and notes["age"] == 1 and abs(step) > self.steadiness * abs(size):

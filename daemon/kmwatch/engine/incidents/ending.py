@@ -17,9 +17,10 @@ def end_watches(station: Station, incident: Incident, variables: Container[int],
     """Say whether there were any."""
     ended = [watch for watch in incident.watches if watch.variable in variables]
     for watch in ended:
-        incident.watches.remove(watch)
         if is_named(station, incident, watch):
-            incident.ending = resolution if watch.symptoms else "recovered"
+            is_wrong = any(each.symptoms for each in station.watches_on(watch.variable))
+            incident.ending = resolution if is_wrong else "recovered"
+        incident.watches.remove(watch)
     return bool(ended)
 
 
