@@ -91,11 +91,18 @@ def test_a_person_may_accept_a_gross_shift_and_the_way_back_is_no_alarm():
 
 
 def test_a_limit_recovers_when_it_is_kept_whatever_else_is_unusual():
-    river = River(4 * A_DAY).add("ph", 3, 0, A_DAY, over=6).add("ph", 1.7, A_DAY)
-    run = river.run(variables={"ph": {"max": river["ph"][A_DAY:].max() + 0.02}})
-    assert [ending for reason, _, ending in run.story() if reason == "limit"][-1] == "recovered"
-    assert ("limit", "ph", "rebaselined") not in run.story()
-    assert "limit" not in [alert["reason"] for alert in river.run(variables={"ph": {"max": 9}}).summary().incidents]
+    river = River(A_DAY).add("conductivity", 12, over=40).add("conductivity", -4, 50, over=20)
+    limits = {"conductivity": {"max": river["conductivity"][70:].max() + 1}}
+    run = river.run(variables=limits)
+    assert ("limit", "conductivity", "recovered") in run.story()
+    assert {alert["reason"] for alert in run.summary().incidents} == {"level"}
+
+
+def test_a_limit_that_was_broken_first_does_not_stay_open_for_what_came_with_it():
+    river = River(A_DAY).add("ph", 6, over=40)
+    run = river.start(variables={"ph": {"max": 7.9}}).give(river.rows(0, 60))
+    run.restart(variables={"ph": {"max": 13}}).give(river.rows(60))
+    assert {alert["reason"] for alert in run.summary().incidents} == {"level"}
 
 
 def test_a_stuck_probe_is_never_accepted_though_the_noise_after_it_is():
