@@ -20,7 +20,8 @@ from kmwatch.engine.profiles import ProfileSignals
 
 SHIPPED = REPOSITORY / "daemon" / "kmwatch" / "engine" / "checks" / "fitted.json"
 WEIGHED = tuple(name for name in FITTED if name != "water")
-WATER_FACTORS = (0.85, 1.0, 1.15)
+WATER_FACTORS = (1.0, 1.15)
+"""At 0.85, plain seasons raise alerts, which a test forbids."""
 WATER_LOAD = 2.6
 """The water checks get the lowest factor at which the checks that are not fitted open no more incidents a month."""
 
