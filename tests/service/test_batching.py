@@ -105,6 +105,15 @@ def test_an_answer_that_waits_unread_keeps_the_connection():
     assert client.socket() is None
 
 
+def test_a_ping_sent_after_a_slow_batch_is_given_time_to_be_answered():
+    client, _broker = connected_pair()
+    client._state = _ConnectionState.MQTT_CS_CONNECTED
+    client._last_msg_out = client._last_bytes_received = time.monotonic() - 1.2 * client.keepalive
+    client.keep_alive(time.monotonic())
+    assert client.socket() is not None
+    assert client.unanswered(time.monotonic()) > 0
+
+
 def test_a_publication_at_qos_0_is_answered_by_the_ping_that_follows_it():
     sender, broker = connected_pair()
     sender._send_pingreq()

@@ -11,6 +11,7 @@ import socket
 import struct
 from collections import deque
 from collections.abc import Sequence
+from time import monotonic
 from typing import Any
 
 from paho.mqtt.client import PINGRESP, PUBACK, PUBLISH, Client, MQTTv5
@@ -153,6 +154,8 @@ class BatchingClient(Client):
             self._send_pingreq()
 
     def _send_pingreq(self) -> MQTTErrorCode:
+        if not self._ping_t:  # or paho, finding a ping out and nothing read during a slow batch, hangs up at once
+            self._last_bytes_received = monotonic()
         self._before_pings.append(self._since_ping)
         self._since_ping = []
         return super()._send_pingreq()
