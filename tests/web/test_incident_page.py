@@ -89,5 +89,5 @@ def test_an_incident_with_no_variable_and_one_of_a_forgotten_station_have_pages(
     assert "No readings in this period" in client.get("/incident?id=old").text
 
 
-def test_every_reason_can_be_explained():
-    assert MEANINGS.keys() == {check.reason for check in CHECKS.every()}
+def test_every_check_can_be_explained():
+    assert [check.name for check in CHECKS.every() if not MEANINGS[check.name]] == []
