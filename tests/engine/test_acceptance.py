@@ -24,6 +24,12 @@ def test_a_gross_shift_stays_open_and_the_clean_water_after_it_is_no_alarm(name,
     assert run.summary().state == "normal"
 
 
+@pytest.mark.parametrize(("left_behind", "news"), [(-1.5, False), (-8, True)])
+def test_a_spill_may_end_in_water_that_has_moved_on_a_little(left_behind, news):
+    river = River(5 * A_DAY).add("conductivity", 8, 0, 4 * A_DAY, over=8).add("conductivity", left_behind, 4 * A_DAY)
+    assert (max(opening_rows(river.run(), "conductivity")) >= 4 * A_DAY) == news
+
+
 def test_a_long_patience_does_not_let_a_gross_spill_be_learnt():
     run = River(14 * A_DAY).add("turbidity", 8, over=40).run(detection={"rebaseline_after": "8d"})
     assert endings(run) == set()

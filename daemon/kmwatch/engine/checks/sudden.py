@@ -15,6 +15,8 @@ _OFF_TIES = 1.0001
 
 FAR = 2.5
 """Units from the middle of the range."""
+_OVERSHOOT = 0.25
+"""The water moves on during a long departure, so the way back may pass the middle by this share of it."""
 
 
 @dataclass(eq=False)
@@ -65,7 +67,8 @@ def leaves_range(signals: SeriesSignals, origin: Array) -> Array:
     cells = signals.moves.row, signals.moves.variable
     was = (origin - signals.middle[cells]) / signals.unit[cells]
     now = signals.departure[cells] * np.sign(was)
-    leaves: Array = ~((np.abs(was) > FAR) & (now >= -ORDINARY) & (now < np.abs(was)))
+    overshoot = np.maximum(ORDINARY, _OVERSHOOT * np.abs(was))
+    leaves: Array = ~((np.abs(was) > FAR) & (now >= -overshoot) & (now < np.abs(was)))
     return leaves
 
 

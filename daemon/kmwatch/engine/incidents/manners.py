@@ -15,6 +15,8 @@ class Manners:
     """A departure is news at this many times the incident's worst, and so many units more."""
     trifle: float = 0.02
     """Nor is it news if it is less than this share of the worst on the other side."""
+    milder_trifle: float = 0.25
+    """That share, for evidence that is less grave than the incident."""
     settling: int = 12
     """Readings before a departure counts as the incident's worst, so that a slide is not measured against itself."""
     recurring: int = 2 * DAY

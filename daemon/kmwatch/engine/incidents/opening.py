@@ -112,7 +112,9 @@ def _home_of(visit: Visit, finding: Finding, kind: Kind, *, quiet: bool) -> Inci
 def _is_news(visit: Visit, finding: Finding, home: Incident, watch: Watch | None) -> bool:
     if gravity(finding.check) > home.gravity or _is_too_mild(visit, home, finding):
         return True
-    return watch is not None and finding.check.of_level and watching.is_worse(watch, visit.departure(watch.variable))
+    if watch is None or not finding.check.of_level:
+        return False
+    return watching.is_worse(watch, visit.departure(watch.variable), milder=gravity(finding.check) < home.gravity)
 
 
 def _severity(visit: Visit, finding: Finding) -> Severity:

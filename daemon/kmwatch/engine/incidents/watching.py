@@ -82,10 +82,10 @@ def measure(watch: Watch, departure: float) -> None:
         watch.worst, watch.settling = watch.settling, watch.rising[:]
 
 
-def is_worse(watch: Watch, departure: float) -> bool:
+def is_worse(watch: Watch, departure: float, *, milder: bool = False) -> bool:
     """Whether the variable has stayed far beyond the worst that is old news, on that side."""
     enough = MANNERS.worse * (watch.worst[departure > 0] + 1)
-    enough = max(enough, MANNERS.trifle * max(watch.worst))
+    enough = max(enough, (MANNERS.milder_trifle if milder else MANNERS.trifle) * max(watch.worst))
     return watch.readings > MANNERS.onset and _lasting(watch, departure) > enough
 
 
