@@ -1,12 +1,12 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t kmwatch .
-FROM python:3.12-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY kmcore kmcore
 COPY daemon daemon
 RUN python -m venv /opt/kmwatch && /opt/kmwatch/bin/pip install --no-cache-dir ".[nats,sparkplug]"
 
-FROM python:3.12-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin kmwatch \
     && install -d -o kmwatch -g kmwatch -m 700 /var/lib/kmwatch
 COPY --from=build /opt/kmwatch /opt/kmwatch

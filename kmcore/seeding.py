@@ -112,7 +112,7 @@ def take(seeds: Iterator[Floats], count: int, points: Floats) -> Floats:
     """Exactly `count` centres. Where the seeding runs out, each next is the point farthest from those chosen."""
     chosen = list(islice(seeds, count))
     if len(chosen) < count:
-        gaps = np.min([squared_from(points, centre) for centre in chosen], axis=0)
+        gaps = np.minimum.reduce([squared_from(points, centre) for centre in chosen])
         while len(chosen) < count:
             chosen.append(points[first_largest(gaps)])
             np.minimum(gaps, squared_from(points, chosen[-1]), out=gaps)

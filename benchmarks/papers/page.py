@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from benchmarks import page
 from benchmarks.page import IMAGES, REPOSITORY, Rows
@@ -11,11 +10,10 @@ from benchmarks.page import IMAGES, REPOSITORY, Rows
 __all__ = ["IMAGES", "REPOSITORY", "SHARED", "Rows", "machine", "publish", "timed"]
 
 SHARED = page.SHARED / "data"
-T = TypeVar("T")
 publish = partial(page.publish, "papers.md")
 
 
-def timed(work: Callable[[], T]) -> tuple[T, float]:
+def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     """The result, and the milliseconds of CPU time that it took."""
     start = time.process_time()
     result = work()

@@ -77,7 +77,10 @@ def compare() -> tuple[dict[str, Rows], Figure]:
         ["On Iris", "ARI", "Silhouette", "Iterations"],
         ["The paper: plain", "0.603", "0.537", "8.8"],
         ["The paper: evidence", "0.719", "0.551", "8.3"],
-        *([f"Ours: {n.lower()}", *map(format, iris[n], (".3f", ".3f", ".1f"))] for n in ("Plain", "Evidence")),
+        *(
+            [f"Ours: {n.lower()}", *map(format, iris[n], (".3f", ".3f", ".1f"), strict=True)]
+            for n in ("Plain", "Evidence")
+        ),
     ]
     tables["aggregation"] = _aggregation_table(sets)
     tables["aggregation-blobs"] = _aggregation_blobs()

@@ -60,7 +60,7 @@ class Batch:
     def __len__(self) -> int:
         return len(self.index)
 
-    def take(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> "Batch":
+    def take(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Batch:
         return Batch(self.series, self.index[rows], self.time[rows], self.values[rows], self.arrival, self.listened)
 
     def names(self) -> set[str]:
@@ -68,7 +68,7 @@ class Batch:
         named = {self.series[index].station for index in set(self.index.tolist())}
         return named.union(lapse.station for lapse in self.lapses)
 
-    def only(self, stations: Container[str]) -> "Batch":
+    def only(self, stations: Container[str]) -> Batch:
         rows = np.array([series.station in stations for series in self.series], np.bool_)[self.index]
         used, index = np.unique(self.index[rows], return_inverse=True)
         return replace(
@@ -92,7 +92,7 @@ class Tick:
     def names(self) -> set[str]:
         return set(self.stations)
 
-    def only(self, stations: Container[str]) -> "Tick":
+    def only(self, stations: Container[str]) -> Tick:
         return replace(self, stations=tuple(name for name in self.stations if name in stations))
 
 

@@ -26,7 +26,7 @@ class Columns:
 
     _key = ""
     _columns: Mapping[str, Column] = {}
-    _parts: tuple["Columns", ...] = ()
+    _parts: tuple[Columns, ...] = ()
     longest_ring: int | None = None
     """Rings are cut to this length, for stations that are moved out before they would fill them."""
 
@@ -36,11 +36,11 @@ class Columns:
         for name, column in columns.items():
             setattr(self, name, np.empty((0, *column.shape), column.dtype))
 
-    def include(self, *parts: "Columns") -> None:
+    def include(self, *parts: Columns) -> None:
         """These are grown, cleared, saved and loaded with this one."""
         self._parts += tuple(inner for part in parts for inner in (part, *part._parts))
 
-    def _walk(self) -> Iterator[tuple[str, "Columns", str, Column]]:
+    def _walk(self) -> Iterator[tuple[str, Columns, str, Column]]:
         for table in (self, *self._parts):
             prefix = f"{table._key}."
             for name, column in table._columns.items():
@@ -69,7 +69,7 @@ class Columns:
             if column.counter is None:
                 getattr(table, name)[slot] = column.fill
 
-    def copy(self, slots: Array, source: "Columns", source_slots: Array) -> None:
+    def copy(self, slots: Array, source: Columns, source_slots: Array) -> None:
         """Many stations at once, from a table that is like this one but may have shorter rings."""
         for (_, table, name, column), (_, other, *_) in zip(self._walk(), source._walk(), strict=True):
             written = [slice(getattr(other, column.counter)[source_slots].max())] if column.counter else []

@@ -3,15 +3,13 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from kmcore.stream.columns import Array, Columns
 from kmcore.stream.models import Models
 from kmcore.stream.rows import Rows
 from kmcore.stream.signals import ORDINARY, Signals
 from kmcore.stream.tuning import Tuning
-
-S = TypeVar("S", bound=Signals)
 
 
 class Normal(NamedTuple):
@@ -24,7 +22,7 @@ class Normal(NamedTuple):
     """Of the window, for each centre of the model on values."""
 
 
-class Scorer(Columns, ABC, Generic[S]):
+class Scorer[S: Signals](Columns, ABC):
     """For each of the `parts` of a batch in turn, call `score` and then `learn`."""
 
     fitted: Array

@@ -84,7 +84,7 @@ def backup(
     _report(out, f"Wrote {out}. To restore it, unpack it into an empty state folder.")
 
 
-def _at_hand(config: Path | None, state: Path | None, listen: str | None, out: Path) -> "StateSettings | None":
+def _at_hand(config: Path | None, state: Path | None, listen: str | None, out: Path) -> StateSettings | None:
     """The state's settings, unless it is the daemon that was named, or only the daemon can read its folder."""
     from kmwatch.config import load
     from kmwatch.store.database import FILE

@@ -76,7 +76,7 @@ def fit_classes(
     print(f"\nClusters are numbered from the cleanest water. A cluster is not a legal grade.\nSaved to {target}")
 
 
-def _save(model: "ClassModel", target: Path) -> None:
+def _save(model: ClassModel, target: Path) -> None:
     """Written beside the target and then moved, so that a daemon never reads half a model."""
     draft = target.parent / f"{target.name}.part"
     try:
@@ -90,7 +90,7 @@ def _save(model: "ClassModel", target: Path) -> None:
         raise UserError(f"cannot save the model to {target}: {error.strerror}") from error
 
 
-def _print_table(title: str, rows: "Rows") -> None:
+def _print_table(title: str, rows: Rows) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 

@@ -22,7 +22,7 @@ From = Annotated[
 To = Annotated[str | None, typer.Option("--to", metavar="TIME", help="The end, which is not included.")]
 
 
-def connect(config: Path | None, state: Path | None, listen: str | None) -> "Client":
+def connect(config: Path | None, state: Path | None, listen: str | None) -> Client:
     from kmwatch.config import load
     from kmwatch.web.client import Client
 
@@ -36,7 +36,7 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str)
     lines = [[printable(cell) for cell in row] for row in (headings, *rows)] if rows else [[if_empty]]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        say("  ".join([*map(set_cell_size, line[:-1], widths), line[-1]]).rstrip())
+        say("  ".join([*map(set_cell_size, line[:-1], widths, strict=False), line[-1]]).rstrip())
 
 
 def say(line: str) -> None:

@@ -87,7 +87,7 @@ def lessons(
 
 
 def _list(
-    client: "Client", name: str, query: dict[str, Any], limit: int | None, format: str | None, out: Path | None
+    client: Client, name: str, query: dict[str, Any], limit: int | None, format: str | None, out: Path | None
 ) -> None:
     if out and not format:
         format = "json" if out.suffix.lower() == ".json" else "csv"

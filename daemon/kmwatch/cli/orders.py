@@ -193,7 +193,7 @@ def forget(
     say(f"{station} is forgotten. If it reports again, it will be a new station.")
 
 
-def _named(client: "Client", name: str) -> dict[str, str]:
+def _named(client: Client, name: str) -> dict[str, str]:
     if client.has("incident", id=name.strip().lower()):
         return {"incident": name}
     if client.has("station", name=name):

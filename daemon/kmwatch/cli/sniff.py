@@ -65,7 +65,7 @@ def _tell(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def _describe(decoder: "Decoder", message: "Message") -> Iterator[str]:
+def _describe(decoder: Decoder, message: Message) -> Iterator[str]:
     batch, rejections = decoder.decode([message], message[-1])
     for row in range(min(len(batch), 3)):
         series = batch.series[batch.index[row]]
@@ -89,14 +89,14 @@ def _describe(decoder: "Decoder", message: "Message") -> Iterator[str]:
         yield f"no reading in {message[1][:70]!r}" if unread else f"rejected ({rejection.reason}): {rejection.detail}"
 
 
-def _listen(settings: "Settings", topic: str, seconds: float) -> Mapping[str, Sequence["Message"]]:
+def _listen(settings: Settings, topic: str, seconds: float) -> Mapping[str, Sequence[Message]]:
     from kmwatch.service.client import in_words
     from kmwatch.service.sampling import start_sampling
 
     samples: dict[str, list[Message]] = {}
     own, room, longest = f"{settings.outputs.mqtt.prefix}/", _MOST_BYTES, settings.limits.payload_bytes
 
-    def keep(publication: "Publication") -> None:
+    def keep(publication: Publication) -> None:
         nonlocal room
         _, raw_topic, payload, _, retained, _ = publication
         name, payload = raw_topic.decode(errors="replace"), payload[: longest + 1]

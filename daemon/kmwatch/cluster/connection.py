@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from itertools import cycle
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
@@ -24,8 +24,6 @@ PATIENCE = 2
 PASSING = (Error, OSError)
 """Failures that another try may not meet. Time-outs are among them."""
 PAUSE = 0.25
-
-T = TypeVar("T")
 
 
 class _Client(Client):
@@ -69,7 +67,7 @@ async def connect(server: str, login: Broker) -> AsyncIterator[Client]:
             await asyncio.wait_for(client.close(), PATIENCE)
 
 
-async def ask(servers: tuple[str, ...], login: Broker, work: Callable[[Client], Awaitable[T]], seconds: float) -> T:
+async def ask[T](servers: tuple[str, ...], login: Broker, work: Callable[[Client], Awaitable[T]], seconds: float) -> T:
     """Do the work through any node, trying for as long as given, and each at least once."""
     until, troubles, turns = monotonic() + seconds, dict[str, str](), cycle(servers)
     while monotonic() < until or len(troubles) < len(set(servers)):

@@ -107,7 +107,7 @@ def write(plan: Plan, base: Path | None) -> list[Path]:
 def _configuration(plan: Plan, base: Path | None, sizes: dict[str, int]) -> str:
     try:
         document = tomlkit.parse(base.read_text(encoding="utf-8-sig") if base else "")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         load(base)  # which says what is wrong with the file
         raise
     home, (nats, mqtt) = plan.installed("/etc/kmwatch", "secrets"), ("tls", "mqtts") if plan.tls else ("nats", "mqtt")

@@ -118,7 +118,7 @@ def _holds(table: Any, place: Place) -> bool:
     try:
         for key in place:
             table = table[key]
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return False
     return bool(place) and table != {}
 
@@ -141,7 +141,7 @@ def _defines(lines: list[str], place: Place) -> bool | None:
             table = table[key]
     except tomllib.TOMLDecodeError:
         return None
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return False
     return True
 

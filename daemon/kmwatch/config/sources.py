@@ -72,7 +72,7 @@ def parse_zone(name: str) -> tzinfo:
         return timezone(timedelta(0))
     try:
         return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(f'{name!r} is no time zone; give one such as "Europe/Madrid" or "-05:00"') from None
 
 

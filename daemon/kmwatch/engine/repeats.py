@@ -29,7 +29,7 @@ class Block(NamedTuple):
     fingerprints: Array
 
     @classmethod
-    def of(cls, fingerprints: Array) -> "Block":
+    def of(cls, fingerprints: Array) -> Block:
         return cls(int(fingerprints.min()), int(fingerprints.max()), fingerprints)
 
 

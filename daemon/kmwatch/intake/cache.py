@@ -1,19 +1,16 @@
 """A dictionary that makes what it lacks, and starts afresh when full."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 _MOST_BYTES = 32_000_000
 _ENTRY_BYTES = 300
 
-K = TypeVar("K")
-V = TypeVar("V")
 
-
-class Cache(dict[K, V]):
+class Cache[K, V](dict[K, V]):
     """Senders choose the keys, so their size counts. `dependents` are emptied along with it."""
 
-    def __init__(self, make: Callable[[K], V], weigh: Callable[[K], int], *dependents: "Cache[Any, Any]") -> None:
+    def __init__(self, make: Callable[[K], V], weigh: Callable[[K], int], *dependents: Cache[Any, Any]) -> None:
         self._make, self._weigh, self._dependents, self._bytes = make, weigh, dependents, 0
 
     def __missing__(self, key: K) -> V:

@@ -180,7 +180,7 @@ def parse_time(stamp: Any, zone: tzinfo, received: int, order: DateOrder | None 
         time = (moment - _EPOCH) // _MICROSECOND if moment.tzinfo else _local(moment, zone, received)
         if EARLIEST <= time < LATEST:
             return None if 0 <= time < UNSET_CLOCK else time
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise Unreadable("bad_time", f"{quoted(stamp)} is neither a date, in a known zone, nor a count since 1970")
 

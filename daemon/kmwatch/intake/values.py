@@ -41,7 +41,7 @@ def number(cell: object, decimal_comma: bool | None = None) -> float:
     if type(cell) in (int, float) or (type(cell) is str and "_" not in cell):
         try:
             return float(cell)  # type: ignore[arg-type]
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             pass
     return math.nan
 

@@ -3,12 +3,9 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from threading import Thread
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def in_background(call: Callable[[], T], wake: Callable[[], None]) -> Future[T]:
+def in_background[T](call: Callable[[], T], wake: Callable[[], None]) -> Future[T]:
     """Run the call on a thread that cannot delay the process's exit, as an executor's would. Then wake the loop.
 
     Whatever it raises is raised again in the loop, which takes the result. So no thread dies unnoticed.

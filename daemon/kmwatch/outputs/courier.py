@@ -45,7 +45,7 @@ class Courier:
         self._schedule.finish(entry)
         self.queue.remove(entry.number)
 
-    def take_over(self, earlier: "Courier") -> None:
+    def take_over(self, earlier: Courier) -> None:
         """Go on from a courier to the same address, with the requests that it has under way."""
         self._schedule, self._requests, self.failures = earlier._schedule, earlier._requests, earlier.failures
 

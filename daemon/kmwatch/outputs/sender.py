@@ -72,6 +72,6 @@ def retry_after(header: str) -> float:
     try:
         date = parsedate_tz(header)
         seconds = mktime_tz(date) - time() if date else float(header)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0.0
     return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else 0.0

@@ -34,7 +34,7 @@ def end_of(batches: Sequence[Batch], now: int) -> int:
     """A file has no arrival times. One that runs on past now without a leap, as a simulation may, is believed."""
     times = np.concatenate([batch.time for batch in batches])
     start = now if (times <= now).any() or not len(times) else times.min()
-    ahead = np.concatenate(([start], np.sort(times[times > start])))
+    ahead = np.append(start, np.sort(times[times > start]))
     return int(ahead[np.argmax(np.append(np.diff(ahead) > BEHIND, True))])
 
 

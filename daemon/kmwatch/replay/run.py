@@ -90,7 +90,7 @@ def _engine(settings: Settings, into_state: bool) -> AbstractContextManager[Engi
     return warm_start(settings.state, settings.rules)
 
 
-def _report_draft(path: Path | None) -> AbstractContextManager["Draft | None"]:
+def _report_draft(path: Path | None) -> AbstractContextManager[Draft | None]:
     if path is None:
         return nullcontext()
     from kmwatch.replay.report import Draft

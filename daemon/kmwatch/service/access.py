@@ -60,7 +60,7 @@ def withholds(broker: Broker, client_id: str, probes: Collection[str]) -> bool:
             counts = broker.dropped_topic and getattr(client.offers, "RetainAvailable", True)
             expected = taken or ([broker.dropped_topic] if counts else [])
             return bool(expected) and not client.wait(lambda: heard.intersection(expected), _ECHO_SECONDS, keep)
-    except (OSError, UserError):
+    except OSError, UserError:
         return False
 
 

@@ -54,7 +54,7 @@ class Destinations:
 
             self.couriers.append(Webhook(outputs.webhook, store, wake))
 
-    def take_over(self, earlier: "Destinations") -> None:
+    def take_over(self, earlier: Destinations) -> None:
         """Keep the connection if it is the one that is wanted."""
         old, new = earlier.publisher, self.publisher
         if old and new and (old.broker, old.client_id, old.online) == (new.broker, new.client_id, new.online):

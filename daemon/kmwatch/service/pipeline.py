@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from time import perf_counter
-from typing import TypeVar
 
 import orjson
 
@@ -30,8 +29,6 @@ _LIMITS = {
     "too_many_variables": "limits.variables",
     "too_many_stations": "limits.stations, or the memory that there is for stations (limits.stations_memory_mb)",
 }
-
-T = TypeVar("T")
 
 
 class Pipeline:
@@ -60,7 +57,7 @@ class Pipeline:
         destinations.take_over(self.destinations)
         self.settings, self.decoder, self.destinations = settings, decoder, destinations
 
-    def _timed(self, fit: Callable[[], T]) -> T:
+    def _timed[T](self, fit: Callable[[], T]) -> T:
         started = perf_counter()
         fitted = fit()
         self.refits.observe(perf_counter() - started)

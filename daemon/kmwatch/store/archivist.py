@@ -50,7 +50,7 @@ class Archivist:
             self._last, self._rested, self._due = max(self._last, self._filed), 0, 0
 
     @cached_property
-    def _upkeep(self) -> "Upkeep":
+    def _upkeep(self) -> Upkeep:
         from kmwatch.store.archive.upkeep import Upkeep
 
         return Upkeep(self.path, self._database, self._database.writer)
@@ -82,7 +82,7 @@ class Archivist:
             return now >= self._due and self.path.is_dir()
         return now >= min(self._rested, self._due) or (piled_up and not self._failed)
 
-    def _begin(self, settings: Archive) -> "Future[Round]":
+    def _begin(self, settings: Archive) -> Future[Round]:
         filed, now = self._filed, self._believed_time()
         self._round = self._thread.submit(lambda: self._upkeep.run(settings, filed, now))
         self._due = monotonic() + _LATEST_SECONDS
@@ -97,7 +97,7 @@ class Archivist:
             self._database.stage_meta("archive clock", now)
         return now
 
-    def _take(self, done: "Round") -> None:
+    def _take(self, done: Round) -> None:
         self._round, self._failed = None, done.failed
         self._forget(done.filed)
         for action in done.marked:

@@ -34,7 +34,7 @@ class Fingerprints:
         row = self._written, station, least, greatest, block
         self._database.stage("REPLACE INTO fingerprints VALUES (?, ?, ?, ?, ?)", *row)
 
-    def move(self, station: str, target: "Fingerprints") -> None:
+    def move(self, station: str, target: Fingerprints) -> None:
         target.erase(station)
         sql = "SELECT station, least, greatest, block FROM fingerprints WHERE station = ? ORDER BY last"
         for row in self._database.rows(sql, station):

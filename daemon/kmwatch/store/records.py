@@ -29,7 +29,7 @@ class Records:
         self._database = database
 
     @cached_property
-    def _reader(self) -> "Reader":
+    def _reader(self) -> Reader:
         from kmwatch.store.archive import Reader
 
         return Reader(self._database.archive, self._database)

@@ -58,7 +58,7 @@ class Axis:
             for place, (value, label) in enumerate(self.labels.items())
         ]
 
-    def flipped(self) -> "Axis":
+    def flipped(self) -> Axis:
         return Axis(self.end, self.start, self.labels)
 
 

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import Field
 from starlette.exceptions import HTTPException
@@ -39,8 +39,6 @@ _MARKED = 5000
 _OPEN_CLOSE_UPS = 3
 _LONGEST_WAIT_SECONDS = 15
 _SLICES_ON_A_PAGE = 10 * SLICES
-
-_Query = TypeVar("_Query", bound=Section)
 
 
 class _FleetQuery(Section):
@@ -230,7 +228,7 @@ class Pages:
         return HTMLResponse(page)
 
 
-def _read(request: Request, model: type[_Query]) -> _Query:
+def _read[Query: Section](request: Request, model: type[Query]) -> Query:
     """Other parameters are ignored, since mail and chat programs add their own to links. So is a blank field."""
     known = {field.alias or name for name, field in model.model_fields.items()}
     return model.model_validate({key: value for key, value in request.query_params.items() if key in known and value})

@@ -1,7 +1,7 @@
 """What a request may ask, checked before anything is done."""
 
 from contextlib import suppress
-from typing import Annotated, Literal, Self, TypeVar, get_origin
+from typing import Annotated, Literal, Self, get_origin
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from starlette.exceptions import HTTPException
@@ -15,7 +15,6 @@ from kmwatch.views import Daemon, Detail
 
 MOST_ROWS = 1_000_000
 _Limit = Annotated[int, Field(ge=1, le=MOST_ROWS)]
-_Query = TypeVar("_Query", bound=Section)
 _YEARS = range(parse_iso("0002-01-01"), parse_iso("9000-01-01"))
 """A time within these can be moved by any duration, and still be written."""
 
@@ -82,7 +81,7 @@ class RejectedQuery(Section):
     limit: _Limit = 100
 
 
-def read_api_query(request: Request, model: type[_Query]) -> _Query:
+def read_api_query[Query: Section](request: Request, model: type[Query]) -> Query:
     """A parameter that is unknown or repeated is refused, for ignoring it would answer some other question."""
     known = {field.alias or name: field for name, field in model.model_fields.items()}
     given: dict[str, object] = {}

@@ -7,13 +7,12 @@ symptom, which lasts while the check finds more, or says that it `goes_on`, and 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from kmcore.stream.columns import Array, Column, Columns
 from kmcore.stream.rows import Rows
-from kmcore.stream.scorer import S
 from kmcore.stream.signals import Signals
 from kmwatch.config.rules import Policy, Variable
 from kmwatch.events import Kind, Severity
@@ -43,7 +42,7 @@ class Readings:
     excused: Array
     """No value is owed: the variable is under maintenance, or is sent only when it changes."""
 
-    def part(self, places: Array, rows: Rows) -> "Readings":
+    def part(self, places: Array, rows: Rows) -> Readings:
         if rows is self.rows:
             return self
         return Readings(rows, *(getattr(self, name).take(places, axis=0) for name in self.__slots__[1:]))
@@ -65,7 +64,7 @@ class Evidence(NamedTuple):
 class Finding(NamedTuple):
     """One cell of evidence."""
 
-    check: "Check[Signals]"
+    check: Check[Signals]
     variable: int
     strength: float
     expected: float
@@ -73,7 +72,7 @@ class Finding(NamedTuple):
     fresh: bool
 
 
-class Cell(NamedTuple, Generic[S]):
+class Cell[S: Signals](NamedTuple):
     """One value of a variable that has a symptom."""
 
     readings: Readings
@@ -99,7 +98,7 @@ class Sensitivities(Columns):
 
 
 @dataclass(eq=False)
-class Check(Columns, ABC, Generic[S]):
+class Check[S: Signals](Columns, ABC):
     """Subclasses are dataclasses, whose fields are their parameters."""
 
     name: ClassVar[str]
@@ -214,7 +213,7 @@ class Measured(NamedTuple):
 
 
 @dataclass(eq=False)
-class Weighed(Check[S]):
+class Weighed[S: Signals](Check[S]):
     """A check whose strength is a size over a weighted sum of yardsticks. The weights can be fitted to labels."""
 
     weights: Mapping[str, float]

@@ -22,7 +22,7 @@ class Profile(NamedTuple):
     """How far each level lies from the line between its neighbours."""
 
     @classmethod
-    def of(cls, levels: Array, depth: Array, values: Array, depth_column: int) -> "Profile":
+    def of(cls, levels: Array, depth: Array, values: Array, depth_column: int) -> Profile:
         values[:, depth_column] = np.nan
         beyond, bends = np.zeros(values.shape), np.full(values.shape, np.nan)
         if len(values) > 2:

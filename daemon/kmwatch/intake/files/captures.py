@@ -61,7 +61,7 @@ def _logged(line: bytes) -> Message:
         sent = orjson.loads(line)
         payload = sent["payload"].encode() if type(sent["payload"]) is str else orjson.dumps(sent["payload"])
         return _message(sent["topic"], payload, sent.get(usual(sent, ["tst", *TIME_NAMES])))
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         return _message("", line, None)
 
 

@@ -68,7 +68,7 @@ def unpack(sent: bytes, most_bytes: int) -> Any:
             if len(body := zlib.decompressobj(_ZLIB_OR_GZIP).decompress(payload.body, most_bytes + 1)) > most_bytes:
                 raise Unreadable("too_large", f"it unpacks to more than limits.payload_bytes ({most_bytes})")
             return Payload.FromString(body)
-    except (message.DecodeError, zlib.error):
+    except message.DecodeError, zlib.error:
         raise Unreadable("wrong_shape", f"not a Sparkplug B payload; it starts {sent[:8].hex(' ')}") from None
     return payload
 
