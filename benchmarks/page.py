@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[1]
-SHARED = REPOSITORY.parent / "shared"
 IMAGES = REPOSITORY / "docs" / "images"
 
 Rows = Sequence[Sequence[object]]

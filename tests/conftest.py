@@ -5,17 +5,18 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
-from tests.servers import PATH, SHARED, Kmwatch, Mosquitto
+from tests.records import ABSENT, RECORDS
+from tests.servers import PATH, Kmwatch, Mosquitto
 
 settings.register_profile("kmwatch", derandomize=True, deadline=None, database=None)
 settings.load_profile("kmwatch")
 
 
 @pytest.fixture(scope="session")
-def shared():
-    if not SHARED.is_dir():
-        pytest.skip("the real records belong to other people, and are not in ../shared")
-    return SHARED
+def records():
+    if not RECORDS.is_dir():
+        pytest.skip(ABSENT)
+    return RECORDS
 
 
 @pytest.fixture(scope="session")

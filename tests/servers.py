@@ -15,7 +15,6 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 ROOT = Path(__file__).parent.parent
-SHARED = ROOT.parent / "shared"
 DURABLE = ROOT / "deploy" / "mosquitto" / "durable.conf"
 PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
 _PLAIN_HTTP = {"trust_env": False, "verify": False, "timeout": 60}  # loading certificates is slow, and none is used

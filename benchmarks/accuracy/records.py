@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from benchmarks.page import SHARED
 from kmwatch.inputs import Batch, Series
+from tests.records import RECORDS
 
-FOLDER = SHARED / "data" / "labelled"
+FOLDER = RECORDS / "labelled"
 
 
 class Record(NamedTuple):

@@ -5,7 +5,8 @@ import argparse
 from threadpoolctl import threadpool_limits
 
 from benchmarks.papers import argo, haihe, uci
-from benchmarks.papers.page import IMAGES, SHARED, machine, publish
+from benchmarks.papers.page import IMAGES, machine, publish
+from tests.records import ABSENT, RECORDS
 
 EXPERIMENTS = {"haihe": haihe.compare, "uci": uci.compare, "argo": argo.compare}
 
@@ -16,8 +17,8 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="update the tables and plots of docs/papers.md")
     parser.add_argument("--write-times", action="store_true", help="update its times; use a quiet machine")
     options = parser.parse_args()
-    if not SHARED.is_dir():
-        print("Skipped: the papers' data belongs to other people, and is not in ../shared/data.")
+    if not RECORDS.is_dir():
+        print(f"Skipped: {ABSENT}.")
         return
     for name in [options.only] if options.only else EXPERIMENTS:
         with threadpool_limits(1):

@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from benchmarks.papers.baselines import Result, minmax, plain, run
-from benchmarks.papers.page import SHARED, Rows, timed
+from benchmarks.papers.page import Rows, timed
 from kmcore import DMKMeans
 from kmcore.arrays import Floats
 from kmcore.rule import SIGMAS, fit_rule
+from tests.records import RECORDS
 
 K, DELTA, ETA = 5, 0.5, 0.01
 METHODS: dict[str, tuple[Callable[[Floats, int], Result], int]] = {
@@ -26,7 +27,7 @@ def compare() -> tuple[dict[str, Rows], Figure]:
     header = ["Float", "Levels (bad)", "Method", "Iterations", "SSE", "Flagged", "Detection rate", "Precision"]
     results: list[list[object]] = [[*header, "Accuracy"]]
     times: list[list[object]] = [["Float", *METHODS]]
-    paths = sorted((SHARED / "labelled").glob("argo-*.csv.gz"))
+    paths = sorted((RECORDS / "labelled").glob("argo-*.csv.gz"))
     figure = Figure(figsize=(12, 3.2 * len(paths)), layout="constrained")
     for path, panels in zip(paths, figure.subplots(len(paths), len(METHODS), squeeze=False), strict=True):
         name = path.name.removeprefix("argo-").removesuffix(".csv.gz")

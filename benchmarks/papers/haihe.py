@@ -5,13 +5,14 @@ import polars as pl
 from matplotlib.figure import Figure
 from scipy.optimize import linear_sum_assignment
 
-from benchmarks.papers.page import SHARED, Rows
+from benchmarks.papers.page import Rows
 from kmcore.arrays import Floats, nearest, squared_to_centres
 from kmcore.recipe import cluster
 from kmwatch.classes.classify import standardise
 from kmwatch.classes.fit import Fit, fit
 from kmwatch.classes.tables import counts, means
 from kmwatch.config.classes import Classes
+from tests.records import RECORDS
 
 COLUMNS = {"pH": "pH", "DO": "DO", "CODMn": "CODMn", "NH3-N": "NH4N"}
 ORDER = [sorted(COLUMNS).index(name) for name in COLUMNS]  # from the model's order to the paper's
@@ -49,7 +50,7 @@ VARIANTS: dict[str, dict[str, object]] = {
 
 
 def compare() -> tuple[dict[str, Rows], Figure]:
-    record = pl.read_csv(SHARED / "haihe" / "weekly.csv").filter(pl.col("MonitoringDate") < "2014")
+    record = pl.read_csv(RECORDS / "haihe" / "weekly.csv").filter(pl.col("MonitoringDate") < "2014")
     values = record.select(Classes(columns=COLUMNS).unfitted().columns).to_numpy()
     fits = {name: fit(Classes.model_validate({"columns": COLUMNS} | v), values) for name, v in VARIANTS.items()}
     found = fits["`miwas`, the default"]

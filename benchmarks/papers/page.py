@@ -7,9 +7,8 @@ from functools import partial
 from benchmarks import page
 from benchmarks.page import IMAGES, REPOSITORY, Rows
 
-__all__ = ["IMAGES", "REPOSITORY", "SHARED", "Rows", "machine", "publish", "timed"]
+__all__ = ["IMAGES", "REPOSITORY", "Rows", "machine", "publish", "timed"]
 
-SHARED = page.SHARED / "data"
 publish = partial(page.publish, "papers.md")
 
 

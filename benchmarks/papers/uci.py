@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 from sklearn import datasets, metrics
 
 from benchmarks.papers.baselines import Result, canopy, mixture, plain, run
-from benchmarks.papers.page import SHARED, Rows, timed
+from benchmarks.papers.page import Rows, timed
 from kmcore import AggregationKMeans, DMKMeans, EvidenceKMeans, MIWASKMeans
 from kmcore.arrays import Floats, Labels
+from tests.records import RECORDS
 
 RUNS = 10  # as in the evidence paper
 Method = Callable[[Floats, int, int], Result]
@@ -32,7 +33,7 @@ METHODS: dict[str, tuple[Method, int]] = {
 
 def load() -> dict[str, tuple[Floats, Labels]]:
     """Unscaled, since neither paper mentions scaling. The toy sets are shifted to start at zero, as masses need."""
-    folder = SHARED / "uci"
+    folder = RECORDS / "uci"
     cancer = pl.read_csv(folder / "breast-cancer-wisconsin.data", has_header=False, null_values="?").drop_nulls()
     pima = np.loadtxt(folder / "pima-indians-diabetes.csv", delimiter=",")
     lines = [line for end in ("data", "test") for line in (folder / f"segmentation.{end}").read_text().splitlines()]

@@ -67,8 +67,8 @@ def test_mistakes_are_named(kmwatch, sites, tmp_path, config, options, message):
     assert "Traceback" not in done.stderr
 
 
-def test_the_shipped_configuration_fits_the_haihe(kmwatch, shared, tmp_path):
-    done = kmwatch("classes", "fit", shared / "data/haihe/weekly.csv", "--config", HAIHE)
+def test_the_shipped_configuration_fits_the_haihe(kmwatch, records, tmp_path):
+    done = kmwatch("classes", "fit", records / "haihe/weekly.csv", "--config", HAIHE)
     assert done.returncode == 0, done.stderr
     for part in ("of 3,087 readings", "Weights", "Cluster means", "Clusters by site", "Chenggouwan", "worse than V"):
         assert part in done.stdout
@@ -80,9 +80,9 @@ def test_the_shipped_configuration_fits_the_haihe(kmwatch, shared, tmp_path):
 @pytest.mark.parametrize(
     ("weights", "sse"), [("equal", 698), ("miwas", 703), ("strong", 551), ("equation-5", 495), ("equation-7", 694)]
 )
-def test_haihe_errors_match_a_separate_implementation(shared, weights, sse):
+def test_haihe_errors_match_a_separate_implementation(records, weights, sse):
     classes = Classes(columns={"pH": "pH", "DO": "DO", "CODMn": "CODMn", "NH3-N": "NH4N"}, weights=weights, trim=False)
-    with (shared / "data/haihe/weekly.csv").open() as file:
+    with (records / "haihe/weekly.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["MonitoringDate"] < "2014"]
     found = fit(classes, np.array([[float(row[name]) for name in classes.unfitted().columns] for row in rows]))
     assert (len(found.rows), round(found.sse)) == (1719, sse)

@@ -114,8 +114,8 @@ def test_names_order_and_units_change_nothing(seed):
     assert_same_verdicts(record.time, record.values, seed)
 
 
-def test_names_order_and_units_change_nothing_in_real_records(shared):
-    for seed, path in enumerate(sorted((shared / "data" / "labelled").glob("[epr]*.csv.gz"))):
+def test_names_order_and_units_change_nothing_in_real_records(records):
+    for seed, path in enumerate(sorted((records / "labelled").glob("[epr]*.csv.gz"))):
         rows = read_file(path, FileOptions(), Source(), Limits()).batch.take(slice(30_000))
         # A logger's codes are physical checks' business, and stop being codes in other units.
         assert_same_verdicts(rows.time, np.where(np.abs(rows.values) == 7999, np.nan, rows.values), seed)

@@ -54,8 +54,8 @@ def read(tmp_path_factory):
         ("canary.csv", 7200, "2006-02-21T00:00:00Z", "B_CL2_VAL", 3.27),
     ],
 )
-def test_real_files_need_no_options(shared, name, count, earliest, variable, value):
-    batch = read_path(shared / "data/field-files" / name).batch
+def test_real_files_need_no_options(records, name, count, earliest, variable, value):
+    batch = read_path(records / "field-files" / name).batch
     _, time, values = rows(batch)[batch.time.argmin()]
     assert (len(batch), time, values[variable]) == (count, earliest, value)
     assert not values.keys() & {"RECORD", "site_no", "EXO_Time", "YY", "mm"}
@@ -64,9 +64,9 @@ def test_real_files_need_no_options(shared, name, count, earliest, variable, val
 
 # netCDF4's wheels warn on import of the NumPy that they were built with.
 @pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")
-def test_argo_netcdf_gives_the_same_levels_as_its_csv(shared):
-    batch = read_path(shared / "data/field-files/argo-2902696_prof.nc").batch
-    same = read_path(shared / "data/labelled/argo-2902696.csv.gz", depth="PRES").batch
+def test_argo_netcdf_gives_the_same_levels_as_its_csv(records):
+    batch = read_path(records / "field-files/argo-2902696_prof.nc").batch
+    same = read_path(records / "labelled/argo-2902696.csv.gz", depth="PRES").batch
     assert batch.series[0].depth == same.series[0].depth == "pres"
     assert np.array_equal(batch.time, same.time)
     assert np.array_equal(batch.values, same.values, equal_nan=True)

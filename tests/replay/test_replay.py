@@ -129,8 +129,8 @@ def test_a_warm_start_protects_the_first_live_reading_and_sends_no_old_alert(
     assert [(alert["variable"], alert["observed"]) for alert in alerts.json()] == [("do", 1.0)]
 
 
-def test_water_classes_reach_the_verdicts(replay, tmp_path, shared):
-    arguments = [shared / "data" / "haihe" / "weekly.csv", "--config", ROOT / "configs" / "haihe.toml"]
+def test_water_classes_reach_the_verdicts(replay, tmp_path, records):
+    arguments = [records / "haihe" / "weekly.csv", "--config", ROOT / "configs" / "haihe.toml"]
     graded, _ = replay(*arguments)
     assert {v["cluster"] for v in graded} == {""}
     assert {v["grade"] for v in graded} >= {"I", "II", "III", "IV", "V", "worse than V"}

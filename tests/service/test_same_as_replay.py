@@ -44,8 +44,8 @@ def test_a_simulated_station(mosquitto, daemon, running, tmp_path):
     compare(readings, mosquitto, daemon(), running(mosquitto.collect("kmwatch/#")), tmp_path)
 
 
-def test_a_real_record(shared, mosquitto, daemon, running, tmp_path):
-    with gzip.open(shared / "data" / "labelled" / "river-MainStreet2019.csv.gz", "rt") as file:
+def test_a_real_record(records, mosquitto, daemon, running, tmp_path):
+    with gzip.open(records / "labelled" / "river-MainStreet2019.csv.gz", "rt") as file:
         readings = [
             {
                 name: cell if name == "time" else float(cell) if cell else None
