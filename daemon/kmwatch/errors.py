@@ -1,5 +1,7 @@
 """The error that a user can act on."""
 
+import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,13 @@ class UserError(Exception):
 
 class NotFoundError(UserError):
     """What was asked for does not exist."""
+
+
+class MissingExtraError(UserError):
+    def __init__(self, feature: str, extra: str) -> None:
+        # A bare `pip` or `python3` may be another Python than kmwatch's.
+        command = shlex.join(["uv", "pip", "install", "--python", sys.executable, f".[{extra}]"])
+        super().__init__(f"{feature} needs the `{extra}` extra: in kmwatch's folder, run {command}")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What `kmwatch cluster init` writes, given to whatever can judge it without a cluster."""
 
+import re
 import subprocess
 import sys
 import tomllib
@@ -122,5 +123,5 @@ def test_shares_are_even_and_only_the_new_workers_partitions_move(partitions, da
 
 def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "nats", None)
-    with pytest.raises(UserError, match=r"pip install '\.\[nats\]'"):
+    with pytest.raises(UserError, match=re.escape(f"uv pip install --python {sys.executable} '.[nats]'")):
         require_extra()

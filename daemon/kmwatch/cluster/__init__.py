@@ -2,9 +2,9 @@
 
 from importlib.util import find_spec
 
-from kmwatch.errors import UserError
+from kmwatch.errors import MissingExtraError
 
 
 def require_extra() -> None:
     if not (find_spec("nats") and find_spec("tomlkit")):
-        raise UserError("a cluster needs the `nats` extra: in kmwatch's folder, run pip install '.[nats]'")
+        raise MissingExtraError("a cluster", "nats")

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from kmwatch.errors import UserError
+from kmwatch.errors import MissingExtraError, UserError
 from kmwatch.intake.files.sheet import LINE, Sheet
 
 SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
@@ -15,9 +15,7 @@ def read_argo(content: bytes) -> Sheet:
     try:
         import netCDF4
     except ImportError:
-        raise UserError(
-            "netCDF files need the `netcdf` extra: in kmwatch's folder, run pip install '.[netcdf]'"
-        ) from None
+        raise MissingExtraError("a netCDF file", "netcdf") from None
     try:
         with netCDF4.Dataset("profiles", memory=content) as dataset:
             # Values outside the valid range are just what the checks should see, so only the fill value is missing.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from kmwatch.errors import UserError
+from kmwatch.errors import MissingExtraError
 from kmwatch.intake.formats import Parser
 
 
@@ -25,7 +25,5 @@ class Sessions:
         try:
             from kmwatch.intake.sparkplug.nodes import Nodes
         except ImportError:
-            raise UserError(
-                "Sparkplug needs the `sparkplug` extra: in kmwatch's folder, run pip install '.[sparkplug]'"
-            ) from None
+            raise MissingExtraError("Sparkplug", "sparkplug") from None
         return Nodes(self).parse
