@@ -1,10 +1,13 @@
+import gc
 import os
 import shutil
+import subprocess
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
 
+from kmwatch.cli import main
 from tests.records import ABSENT, RECORDS
 from tests.servers import PATH, Kmwatch, Mosquitto
 
@@ -29,6 +32,23 @@ def program():
         return (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
 
     return find
+
+
+@pytest.fixture
+def kmwatch(capsys, monkeypatch, tmp_path):
+    """Runs a command in `tmp_path`, and in this process, which saves a second or two of imports."""
+    monkeypatch.chdir(tmp_path)
+    thresholds = gc.get_threshold()  # replay changes them
+
+    def run(*words):
+        words = [str(word) for word in words]
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main(words)
+        return subprocess.CompletedProcess(words, ended.value.code or 0, *capsys.readouterr())
+
+    yield run
+    gc.set_threshold(*thresholds)
 
 
 @pytest.fixture

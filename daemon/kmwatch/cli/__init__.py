@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
 
@@ -40,7 +41,7 @@ def _root(
     pass
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A station's name may be beyond the terminal's encoding.
     app = typer.Typer(
@@ -53,7 +54,7 @@ def main() -> None:
     for name in _MODULES:
         app.add_typer(import_module(f"{__name__}.{name}").app)
     try:
-        app(prog_name="kmwatch")
+        app(arguments, prog_name="kmwatch")
     except UserError as error:
         print(f"kmwatch: {error}", file=sys.stderr)
         sys.exit(1)
