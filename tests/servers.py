@@ -81,6 +81,7 @@ class Server:
             return self.process.wait(60)
         finally:
             self.process.kill()
+            self.process.wait()
 
     def kill(self):
         return self.stop(signal.SIGKILL)

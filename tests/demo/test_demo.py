@@ -12,7 +12,7 @@ from kmwatch.demo.simulation import START, Fault, simulate
 from kmwatch.demo.stations import HISTORY_ROWS, simulate_stations
 from kmwatch.engine import Engine
 from kmwatch.times import DAY
-from tests.servers import Server, free_port, wait_for
+from tests.servers import Collector, Server, free_port, wait_for
 
 
 def test_the_demo_alerts_on_its_first_fault_and_leaves_nothing_behind(tmp_path, running):
@@ -32,6 +32,9 @@ def test_the_demo_alerts_on_its_first_fault_and_leaves_nothing_behind(tmp_path, 
         assert "webhook" not in status["outbox"]
         link = wait_for(lambda: re.search(r"water: (http\S+)\n", demo.log), "the alert's link")[1]
         assert "Signed in as demo" in httpx.get(link, trust_env=False).text
+        port = int(re.search(r"mqtt://\S+:(\d+)", demo.log)[1])
+        running(socket.create_connection(("127.0.0.1", port)))  # other people's clients must not hold up the end
+        running(Collector(port, "kmwatch/alerts/#"))
     finally:
         code = demo.stop(signal.SIGINT)
     assert code == 0

@@ -3,10 +3,22 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from amqtt.broker import Broker
+
+
+class _Broker(Broker):  # type: ignore[misc]
+    def __init__(self, config: Mapping[str, object], loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__(config, loop)
+        self.connections: list[asyncio.StreamWriter] = []
+
+    async def stream_connected(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, listener_name: str
+    ) -> None:
+        self.connections.append(writer)
+        await super().stream_connected(reader, writer, listener_name)
 
 
 @contextmanager
@@ -19,7 +31,7 @@ def embedded_broker(port: int) -> Iterator[None]:
     }
     with asyncio.Runner() as runner:
         loop = runner.get_loop()
-        broker = Broker(config, loop)
+        broker = _Broker(config, loop)
         runner.run(broker.start())
         thread = threading.Thread(target=loop.run_forever, name="broker", daemon=True)
         thread.start()
@@ -28,4 +40,7 @@ def embedded_broker(port: int) -> Iterator[None]:
         finally:
             loop.call_soon_threadsafe(loop.stop)
             thread.join()
+            # amqtt leaves open the connections that it refuses, and its shutdown would wait for them for ever.
+            for connection in broker.connections:
+                connection.transport.abort()
             runner.run(broker.shutdown())
