@@ -10,13 +10,16 @@ FROM python:3.14-slim
 RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin kmwatch \
     && install -d -o kmwatch -g kmwatch -m 700 /var/lib/kmwatch
 COPY --from=build /opt/kmwatch /opt/kmwatch
+# The engine is compiled at the first start, for that processor. The volume keeps it, since the root may be read-only.
 ENV PATH=/opt/kmwatch/bin:$PATH \
+    NUMBA_CACHE_DIR=/var/lib/kmwatch/.cache \
     KMWATCH_STATE__DIR=/var/lib/kmwatch \
     KMWATCH_HTTP__LISTEN=0.0.0.0:9464
 USER 10001:10001
 WORKDIR /var/lib/kmwatch
 VOLUME /var/lib/kmwatch
 EXPOSE 9464
-HEALTHCHECK CMD ["python", "-c", "import urllib.request as web; web.urlopen('http://127.0.0.1:9464/healthz', timeout=10)"]
+HEALTHCHECK --start-period=10m \
+    CMD ["python", "-c", "import urllib.request as web; web.urlopen('http://127.0.0.1:9464/healthz', timeout=10)"]
 ENTRYPOINT ["kmwatch"]
 CMD ["run"]

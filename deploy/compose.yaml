@@ -29,6 +29,8 @@ services:
     <<: *service
     build: {context: .., dockerfile: deploy/Dockerfile}
     depends_on: [mosquitto]
+    # It answers to its own host name, by which Prometheus asks for it.
+    hostname: kmwatch
     read_only: true
     tmpfs: [/tmp]
     ports: ["127.0.0.1:9464:9464"]

@@ -54,7 +54,9 @@ def test_systemd_accepts_the_template_which_is_as_confined_as_the_lone_unit(writ
     command = [program("systemd-analyze"), "verify", tmp_path / "kmwatch@1.service"]
     verified = subprocess.run(command, capture_output=True, text=True)
     assert (verified.returncode, "kmwatch@" in verified.stderr) == (0, False)
-    assert text.partition("UMask")[2] == (ROOT / "deploy/systemd/kmwatch.service").read_text().partition("UMask")[2]
+    lone = (ROOT / "deploy/systemd/kmwatch.service").read_text()
+    assert text.partition("UMask")[2] == lone.partition("UMask")[2]
+    assert re.findall(".*Cache.*|.*CACHE.*", text) == re.findall(".*Cache.*|.*CACHE.*", lone)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning")
@@ -74,6 +76,10 @@ def test_the_manifests_fit_kubernetes_schemas_and_hold_the_settings(tmp_path, tl
     assert kinds["PersistentVolumeClaim"]["metadata"]["name"] == "state-kmwatch-2"
     settings_volume, *states = kinds["Job"]["spec"]["template"]["spec"]["volumes"]
     assert (len(settings_volume["projected"]["sources"]), len(states)) == (1 + len(tls), 3)
+    for kind in ("StatefulSet", "Job"):
+        (container,) = kinds[kind]["spec"]["template"]["spec"]["containers"]
+        (cache,) = [Path(each["value"]) for each in container["env"] if each["name"] == "NUMBA_CACHE_DIR"]
+        assert cache.parent in [Path(each["mountPath"]) for each in container["volumeMounts"] if "readOnly" not in each]
 
 
 @pytest.mark.parametrize(

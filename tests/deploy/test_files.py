@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -61,6 +62,8 @@ def test_systemd_accepts_the_unit_and_rates_it_well(program, tmp_path):
     assert load(DEPLOY / "systemd" / "kmwatch.toml").state.dir == Path(
         "/var/lib", settings["Service"]["StateDirectory"]
     )
+    assert settings["Service"]["Environment"] == f"NUMBA_CACHE_DIR=/var/cache/{settings['Service']['CacheDirectory']}"
+    assert "MemoryDenyWriteExecute" not in settings["Service"]
 
 
 def test_compose_opens_only_the_broker_and_mounts_files_that_exist():
@@ -74,7 +77,13 @@ def test_compose_opens_only_the_broker_and_mounts_files_that_exist():
     settings = load(DEPLOY / "kmwatch.toml")
     assert settings.broker.host in services
     (scraped,) = read_yaml("prometheus/prometheus.yml")["scrape_configs"][0]["static_configs"][0]["targets"]
-    assert scraped.partition(":")[0] in settings.http.allowed_hosts
+    assert scraped.partition(":")[0] == services["kmwatch"]["hostname"]
+
+
+def test_the_container_keeps_its_compiled_engine_in_a_volume():
+    cache = Path(re.search(r"NUMBA_CACHE_DIR=(\S+)", (DEPLOY / "Dockerfile").read_text())[1])
+    mounts = [volume.split(":") for volume in read_yaml("compose.yaml")["services"]["kmwatch"]["volumes"]]
+    assert any(cache.is_relative_to(target) and not options for _, target, *options in mounts)
 
 
 @pytest.fixture

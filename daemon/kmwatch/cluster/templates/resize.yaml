@@ -29,6 +29,8 @@ spec:
 {% for worker in range(folders) %}
             - /workers/{{ worker }}/state
 {% endfor %}
+          env:
+            - {name: NUMBA_CACHE_DIR, value: /workers/0/.cache}
           volumeMounts:
             - {name: settings, mountPath: /etc/kmwatch, readOnly: true}
 {% for worker in range(folders) %}

@@ -43,9 +43,10 @@ spec:
             - name: POD
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - {name: KMWATCH_HTTP__LISTEN, value: "0.0.0.0:9464"}
+            - {name: NUMBA_CACHE_DIR, value: /var/lib/kmwatch/.cache}
           ports:
             - {name: http, containerPort: 9464}
-          # A worker does not listen until it has loaded its stations and holds its lease.
+          # A worker does not listen until it has compiled its engine, loaded its stations and taken its lease.
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 5, failureThreshold: 720}
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 10, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 10}
