@@ -123,3 +123,10 @@ class Command:
 
 
 Input = Batch | Tick | Command
+
+STATION_NOTES = ("probes", "uptime")
+"""What the decoder learns of a station. It is stored beside the station, and goes where that goes."""
+
+
+def station_note(kind: str, station: str) -> str:
+    return f"{kind} of {station}"

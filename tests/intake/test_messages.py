@@ -290,3 +290,14 @@ def test_a_station_lapses_while_its_messages_give_nothing():
     sent = [message("CAL", "stations/a/readings"), message({"ph": 7}, "stations/a/readings"), message({"ph": 7})]
     batch, _ = decode(*sent, message("?"), message({"ph": "CAL"}), message({"ph": 7, "": 1}, "stations/b/readings"))
     assert batch.lapses == (Lapse("pier", "not_a_number", 2),)
+
+
+@given(
+    st.from_regex(
+        r"2\d{3}-[01]\d-[0-3]\dT[0-2]\d:[0-6]\d:[0-6]\d(\.\d{1,9})?Z(\n2026-06-01T12:00:00Z)?", fullmatch=True
+    )
+)
+def test_a_time_does_not_depend_on_the_spelling_of_others_in_its_batch(stamp):
+    sent = message({"time": stamp, "ph": 7})
+    alone, mixed = decode(sent), decode(sent, message({"time": NOW, "ph": 8}))
+    assert (rows(alone[0]), alone[1]) == (rows(mixed[0])[:-1], mixed[1])

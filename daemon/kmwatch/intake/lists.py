@@ -7,7 +7,7 @@ Any other item is known only by its place, which names no variable unless the us
 """
 
 import re
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 from kmwatch.intake import names
@@ -41,7 +41,7 @@ def parse(payload: bytes, route: Route, received: int = 0) -> Parsed:
         fields = document if flat else flatten(document, route.limits, 1, lists)
         if not lists and ROLES[tuple(fields)].plain:
             return (fields,), None
-    elif route.pathless and type(document) is list and _is_one_series(document, route):
+    elif route.pathless and type(document) is list and _is_one_series(document, payload, route):
         return document, None
     return readings(document, route)
 
@@ -63,13 +63,14 @@ def readings(document: Any, route: Route) -> Parsed:
     return _inherit(shared, records, route), Hints(tuple(units.items()), partial=partial)
 
 
-def _is_one_series(records: list[Any], route: Route) -> bool:
+def _is_one_series(records: list[Any], payload: bytes, route: Route) -> bool:
     """Whether these are flat and plain readings, with no label to tell them apart."""
-    if {*map(type, records)} != {dict} or not SCALARS.issuperset(
-        map(type, chain.from_iterable(map(dict.values, records)))
-    ):
+    if {*map(type, records)} != {dict}:
         return False
-    check_size(layouts := {*map(tuple, records)}, route.limits)
+    bare = payload.count(123) == len(records) and payload.rfind(91) == 0  # No other { or [, so no need to look.
+    if not (bare or SCALARS.issuperset(map(type, chain.from_iterable(map(dict.values, records))))):
+        return False
+    check_size(layouts := {keys for keys, _ in groupby(records, tuple)}, route.limits)
     if not all(ROLES[keys].plain for keys in layouts):
         return False
     timing, long, station, *_ = ROLES[tuple(records[0])]

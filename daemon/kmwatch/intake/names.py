@@ -50,7 +50,7 @@ _LABEL_NAMES = _names(
     "field measurement metric tagname tag entityid timeseriesid tsname parameterid variableid quantity"
 )
 VAGUE_LABELS = ("key", "name", "type")
-_PROBE_NAMES = _names("sensor sensorid sensorname probe probeid channel channelid")
+PROBE_NAMES = _names("sensor sensorid sensorname probe probeid channel channelid")
 _UNIT_NAMES = _names("unit units u uom unitofmeasure unitcode unitname resultmeasuremeasureunitcode determinandunit")
 POSITION = "\x1f"
 """In a field's key, this comes before a place in a list."""
@@ -157,7 +157,7 @@ class LongForm(NamedTuple):
 
 
 def long_form(fields: Sequence[str]) -> LongForm:
-    label, probe = usual(fields, [*_LABEL_NAMES, *VAGUE_LABELS]), usual(fields, _PROBE_NAMES)
+    label, probe = usual(fields, [*_LABEL_NAMES, *VAGUE_LABELS]), usual(fields, PROBE_NAMES)
     parents = ("", (label or "").rpartition(".")[0])
     value = usual([field for field in fields if field.rpartition(".")[0] in parents and field != "V"], _VALUE_NAMES)
     firm = bool(label and (_leaf(label[-_LONGEST_READ:]) not in VAGUE_LABELS or plain(value or "") == "value"))

@@ -1,7 +1,7 @@
 """What a topic says of its messages, and a record's keys of its fields. Each is worked out once."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -46,7 +46,9 @@ class Hints(NamedTuple):
     units: tuple[tuple[str, Any], ...] = ()
     by_exception: tuple[str, ...] = ()
     partial: bool = False
-    """It holds one variable, and others come in messages of their own."""
+    """It holds one variable, or one probe's, and others come in messages of their own."""
+    probe: str = ""
+    """The label that comes before its variables' names."""
 
 
 Parsed = tuple[Iterable[Record], Hints | None]
@@ -65,7 +67,9 @@ class Plan:
     """With no station yet."""
     left_out: dict[str, str]
     fault: Unreadable | None
-    """A bad name, which costs the reading only that field, or too many variables, which leaves it no cells."""
+    """A bad name, which costs the reading only that field, or too many variables, which leaves it none."""
+    probes: dict[str, bool]
+    """The fields that may name one of a station's probes, and of each whether it may do so with a number."""
 
 
 def bad_name(name: str, limits: Limits) -> Unreadable:
@@ -88,7 +92,10 @@ def _name(key: str, path: str | None, variable: str) -> str | None:
 
 
 def make_plan(source: Source, limits: Limits, variable: str, hints: Hints, keys: Sequence[str]) -> Plan:
-    check_size(keys, limits)
+    try:
+        check_size(keys, limits)
+    except Unreadable as excess:
+        return replace(make_plan(source, limits, variable, hints, ()), fault=excess.with_traceback(None))
     at_path = {key.replace(names.POSITION, ""): key for key in keys}
     unclaimed = [key for key in keys if key not in source.keep and key not in source.rename]
     time_key = at_path.get(source.time_path) if source.time_path else names.usual(unclaimed, names.TIME_NAMES)
@@ -101,13 +108,18 @@ def make_plan(source: Source, limits: Limits, variable: str, hints: Hints, keys:
         for key in keys
         if key not in (*timing.parts, station_key) and (name := _name(key, source.values_path, variable)) is not None
     }
+    probes = _probes(source, {name: key for name, key in named.items() if key in unclaimed}, station_key)
     usable = [name for name in named if names.is_usable(source.rename.get(name, name), limits.name_length)]
     units = dict(hints.units)
     fields, series, left_out = names.choose(usable, {name: units.get(named[name]) for name in usable}, source)
     chosen, steady = [named[name] for name in fields], set(hints.by_exception)
     fault = bad_name(min(unusable), limits) if (unusable := named.keys() - usable) else None
+    if hints.probe:
+        series = _under(hints.probe, series)
+        if unfit := [name for name in series.variables if not names.is_usable(name, limits.name_length)]:
+            chosen, series, fault = [], Series("", ()), bad_name(unfit[0], limits)
     if len(chosen) > limits.variables:
-        chosen, fault = [], too_many_variables(len(chosen), limits)
+        chosen, series, fault = [], Series("", ()), too_many_variables(len(chosen), limits)
     simple = len(timing.parts) < 2 and not (time_key and (timing.zone or timing.twins))
     return Plan(
         station_key or _ABSENT,
@@ -123,4 +135,22 @@ def make_plan(source: Source, limits: Limits, variable: str, hints: Hints, keys:
         ),
         left_out,
         fault,
+        probes,
     )
+
+
+def _under(probe: str, series: Series) -> Series:
+    renamed = {name: name if name == series.depth else f"{probe}.{name}" for name in series.variables}
+    return series._replace(variables=(*renamed.values(),), directions=(*map(renamed.__getitem__, series.directions),))
+
+
+def _probes(source: Source, keys: dict[str, str], station_key: str | None) -> dict[str, bool]:
+    """`keys` are by their variables' names. Where the topic names the station, a device's name is a probe's."""
+    found = {}
+    if (name := names.usual(keys, names.PROBE_NAMES)) and not names.dismissed(source, name):
+        found[keys[name]] = names.plain(name).endswith(("id", "name"))
+    if source.format == "json" and station_key not in (None, source.station_path, "host"):
+        found[str(station_key)] = True
+    return {
+        key: numbered for key, numbered in found.items() if not (source.variable_path or names.dismissed(source, key))
+    }

@@ -2,11 +2,14 @@
 
 import calendar
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from kmwatch.config.sources import DateOrder, parse_zone
 from kmwatch.intake.names import HOUR_NAMES, Timing, plain
@@ -17,7 +20,7 @@ EARLIEST, LATEST, YEAR_2000 = (micros(datetime(year, 1, 1, tzinfo=UTC)) for year
 UNSET_CLOCK = 365 * DAY
 """A clock that was never set counts from 1970."""
 _LIKE_A_DATE = 2 * 10**15  # From here on, as before 2000, a count may be digits such as 20260601120000.
-_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # Abbreviations that other regions share (CST, PST, AST) are read as the US agencies and loggers mean them.
 _ZONE_HOURS = {
@@ -44,6 +47,7 @@ _CLOCK = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _COUNT = re.compile(r"\d{1,19}(\.\d*)?", re.ASCII)
+_UTC_LINES = re.compile(r"(?:2\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9}+)?+Z\n)*+", re.ASCII)
 _INTERVAL = re.compile(r"(\d{4}-\d\d-\d\dT[^/]+)/(?:P.*|(\d.*))")
 
 
@@ -161,6 +165,14 @@ def stamp_of(record: Mapping[str, Any], timing: Timing) -> object:
     return f"{stamp} {zone}" if written and zone else stamp
 
 
+def utc_times(stamps: Sequence[Any]) -> NDArray[np.int64] | None:
+    """Their times, if all are RFC 3339 in UTC. Those need none of `parse_time`'s rules, so NumPy can read them."""
+    with suppress(TypeError, ValueError):
+        if _UTC_LINES.fullmatch(text := "\n".join(stamps) + "\n") and text.count("\n") == len(stamps):
+            return np.array(text.split("Z\n")[:-1], "datetime64[us]").view(np.int64)
+    return None
+
+
 def parse_time(stamp: Any, zone: tzinfo, received: int, order: DateOrder | None = None) -> int | None:
     """A message's time, or None for a count since power-on."""
     try:
@@ -177,9 +189,12 @@ def parse_time(stamp: Any, zone: tzinfo, received: int, order: DateOrder | None 
             return time if time >= YEAR_2000 else None
         else:
             moment = _spelled(str(stamp), order)
-        time = (moment - _EPOCH) // _MICROSECOND if moment.tzinfo else _local(moment, zone, received)
-        if EARLIEST <= time < LATEST:
-            return None if 0 <= time < UNSET_CLOCK else time
+        since = (moment if moment.tzinfo else _local(moment, zone, received)) - _EPOCH
+        time = (since.days * 86_400 + since.seconds) * SECOND + since.microseconds  # dividing is slower
+        if UNSET_CLOCK <= time < LATEST or EARLIEST <= time < 0:
+            return time
+        if 0 <= time < UNSET_CLOCK:
+            return None
     except ValueError, OverflowError:
         pass
     raise Unreadable("bad_time", f"{quoted(stamp)} is neither a date, in a known zone, nor a count since 1970")
@@ -199,7 +214,8 @@ def usual_orders(text: str) -> tuple[DateOrder, ...]:
     return ("dmy",) if re.match(r"\d\d?\. ?\d\d?\.", text) else ("dmy", "mdy")  # Nobody writes month.day.year.
 
 
-def _local(moment: datetime, zone: tzinfo, received: int) -> int:
-    first, second = micros(moment.replace(tzinfo=zone)), micros(moment.replace(tzinfo=zone, fold=1))
+def _local(moment: datetime, zone: tzinfo, received: int) -> datetime:
+    first, second = moment.replace(tzinfo=zone), moment.replace(tzinfo=zone, fold=1)
     # When clocks go back an hour comes twice, and the reading cannot be from one that has yet to come.
-    return second if first < second and received > (first + second) // 2 else first
+    twice = (first.utcoffset() or timedelta()) > (second.utcoffset() or timedelta())
+    return second if twice and received > (micros(first) + micros(second)) // 2 else first

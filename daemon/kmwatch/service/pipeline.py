@@ -100,6 +100,8 @@ class Pipeline:
 
     def apply(self, given: Input) -> Outcome:
         outcome = self._store.apply(given)
+        for station in outcome.forgotten:
+            self.decoder.forget(station)
         self._announce(outcome)
         self._report_set_aside()
         return outcome

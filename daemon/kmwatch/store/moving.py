@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from kmwatch.inputs import STATION_NOTES, station_note
 from kmwatch.store.migrations import OPEN_IN_FORMAT_1
 from kmwatch.store.outbox import Queue
 from kmwatch.store.state import Store
@@ -22,6 +23,8 @@ def move_stations(stations: Sequence[str], source: Store, target: Store) -> None
                 target.engine.load(station, source.engine.dump(station))
                 target.engine.hear(station, target.ledger.listened)
                 source.fingerprints.move(station, target.fingerprints)
+                for key in (station_note(kind, station) for kind in STATION_NOTES):
+                    target.set_note(key, source.note(key))
                 source.engine.drop(station)
                 target.mark(station)
                 source.mark(station)

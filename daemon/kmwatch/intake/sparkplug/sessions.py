@@ -1,17 +1,14 @@
 """What Sparkplug needs of the daemon besides decoding. This much loads without protobuf."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from kmwatch.errors import MissingExtraError
 from kmwatch.intake.formats import Parser
+from kmwatch.intake.notes import Notes
 
 
 @dataclass
-class Sessions:
-    recall: Callable[[str], str] = lambda key: ""
-    keep: Callable[[str, str], None] = lambda key, text: None
-    """These read and write texts that outlast the process, and are committed with the readings."""
+class Sessions(Notes):
     deaths: list[str] = field(default_factory=list)
     """The stations that the latest message declared dead."""
     requests: list[tuple[bytes, bytes]] = field(default_factory=list)
