@@ -222,3 +222,27 @@ def test_a_moved_station_ends_its_incident_in_the_other_folder(tmp_path):
         assert target.incidents.latest(open_only=True) == [critical, warning]
         rest = feed(target, history.take(slice(710, None))).alerts
         assert [warning, critical, *rest] == Engine(RULES).apply(history).alerts
+
+
+def test_a_lone_reading_writes_little_more_than_one_page(tmp_path):
+    with opened(tmp_path) as store, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(state, "SEGMENT_BYTES", 10**9)
+        feed(store, rows(0, 1, STATIONS[:1]))
+        before = (wal := tmp_path / "state.sqlite-wal").stat().st_size
+        for row in range(1, 101):
+            feed(store, rows(row, row + 1, STATIONS[:1]))
+        assert 2048 < (wal.stat().st_size - before) / 100 < 4096
+
+
+def test_lone_readings_reach_the_archive_though_the_log_is_trimmed_first(tmp_path):
+    with opened(tmp_path) as store:
+        for start, stop in [(0, 1), (1, 50), (50, 51), (51, 52)]:
+            feed(store, rows(start, stop))
+        store.save()
+        feed(store, rows(52, 53))
+    with opened(tmp_path) as store:
+        for _ in range(2):
+            kept = np.concatenate([part.time for part in store.records.readings("a")])
+            np.testing.assert_array_equal(kept, RECORDS[0].time[:53])
+            store.file_readings()
+    assert query(tmp_path, "SELECT count(*) FROM unfiled") == [(0,)]

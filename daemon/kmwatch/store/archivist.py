@@ -13,7 +13,7 @@ from kmwatch.errors import UserError
 from kmwatch.events import Verdicts
 from kmwatch.store import drafts
 from kmwatch.store.database import Database
-from kmwatch.store.parcels import pack, values_a_file
+from kmwatch.store.parcels import Numbered, pack, values_a_file
 from kmwatch.times import DAY, SECOND
 from kmwatch.views import ArchiveStats
 
@@ -26,6 +26,7 @@ _SOONEST_SECONDS, _RETRY_SECONDS, _LATEST_SECONDS = 10, 30, 900
 _BYTES_A_SECOND = 1000
 """Filing writes the newest file again, so it is done less often as that grows, to spare an SD card."""
 _MOST_PARCELS = 20_000
+_SMALL_BYTES = 2000
 
 
 class Archivist:
@@ -38,6 +39,7 @@ class Archivist:
         self._waiting: int = database.value("SELECT sum(size) FROM unfiled") or 0
         """Values that are not filed."""
         self._rested = self._due = monotonic() + (0 if self._waiting else _SOONEST_SECONDS)
+        self._small: Numbered | None = None
         self._failed = False
         self._noted: int = database.meta("archive clock") or 0
         self._opened = self._noted or time_ns() // 1000, monotonic()
@@ -60,10 +62,18 @@ class Archivist:
             parcel = pack(verdicts, engine)
             self._last += 1
             self._waiting += parcel.size
-            self._database.stage("REPLACE INTO unfiled VALUES (?, ?, ?, ?)", self._last, *parcel)
+            if self._small is None and len(parcel.head) + len(parcel.body) < _SMALL_BYTES:
+                self._small = self._last, *parcel
+            else:
+                self._database.stage("REPLACE INTO parcels VALUES (?, ?, ?, ?)", self._last, *parcel)
             if not self._stats.files:
                 first = int(verdicts.time.min())
                 self._earliest = first if self._earliest is None else min(first, self._earliest)
+
+    def take_small(self) -> Numbered | None:
+        """The parcel that the next commit's entry in the log must carry."""
+        small, self._small = self._small, None
+        return small
 
     def hurry(self) -> None:
         """Have a round soon, for maintenance has been entered or the settings have changed."""
@@ -114,9 +124,9 @@ class Archivist:
 
     def _forget(self, filed: int) -> None:
         if filed > self._filed:
-            gone = "FROM unfiled WHERE seq > ? AND seq <= ?"
-            self._waiting -= self._database.value(f"SELECT sum(size) {gone}", self._filed, filed) or 0
-            self._database.stage(f"DELETE {gone}", self._filed, filed)
+            gone = "WHERE seq > ? AND seq <= ?"
+            self._waiting -= self._database.value(f"SELECT sum(size) FROM unfiled {gone}", self._filed, filed) or 0
+            self._database.stage(f"DELETE FROM parcels {gone}", self._filed, filed)
             self._database.stage_meta("filed", filed)
             self._filed = filed
 

@@ -16,7 +16,10 @@ FILE = "state.sqlite"
 ARCHIVE = "archive"
 FORMAT = 2
 _APPLICATION = int.from_bytes(b"kmwa")
+_PAGE_BYTES = 2048
+"""A commit writes whole pages. Smaller ones than this save no more for a lone reading, and slow a backlog."""
 _SCHEMA = f"""
+PRAGMA page_size = {_PAGE_BYTES};
 BEGIN;
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT};
@@ -37,6 +40,7 @@ PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;
 PRAGMA secure_delete = OFF;
 PRAGMA temp_store = MEMORY;
+PRAGMA wal_autocheckpoint = 2000;
 PRAGMA journal_size_limit = 8388608;
 PRAGMA busy_timeout = 500;
 """

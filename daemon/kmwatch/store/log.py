@@ -1,11 +1,14 @@
 """The input log: an entry for each commit, in segments that can each be read without those before.
 
 An entry's head is JSON and its body is columns of numbers. A series is spelt out once in a segment, and numbered.
+An entry may carry a small parcel for the archive, so that the commit of a lone reading writes a single page.
 """
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 from zlib import crc32
 
@@ -15,6 +18,8 @@ import orjson
 from kmcore.stream.columns import Array
 from kmwatch.inputs import Batch, Lapse, Series, Tick
 from kmwatch.store.database import Database
+from kmwatch.store.migrations import UNFILED_IN_LOG
+from kmwatch.store.parcels import Numbered
 
 _ENTRY_COST = 10_000
 """Each entry counts as this many bytes more towards a full segment, for replaying one has a fixed cost."""
@@ -23,7 +28,7 @@ _TRIM_ENTRIES = 64
 
 @dataclass(slots=True)
 class Ledger:
-    """Running totals. Every entry carries them, which costs less than a page of their own in every commit."""
+    """Running totals. Every entry lists them in this order, which costs less than a page of their own."""
 
     listened: int = 0
     wall: int = 0
@@ -36,6 +41,9 @@ class Ledger:
     incidents: int = 0
     rejected: dict[str, int] = field(default_factory=dict)
     outbox_dropped: dict[str, int] = field(default_factory=dict)
+
+
+_totals = attrgetter(*(each.name for each in fields(Ledger)))
 
 
 class Log:
@@ -58,26 +66,31 @@ class Log:
         self.owed |= self._stations
         self.segment_start, self.segment_cost, self._numbers, self._stations = self.last + 1, 0, {}, set()
 
-    def append(self, given: Batch | Tick | None, positions: Mapping[int, int]) -> None:
+    def append(self, given: Batch | Tick | None, positions: Mapping[int, int], parcel: Numbered | None = None) -> None:
         self.last += 1
-        head: dict[str, Any] = {"ledger": self.ledger, "segment": self.segment_start}
+        head: dict[str, Any] = {"ledger": _totals(self.ledger), "segment": self.segment_start}
         body = b""
         if isinstance(given, Tick):
             head["tick"] = given
             self._stations.update(given.stations)
         elif given is not None:
             numbers = self._numbers
-            new = [self._number(series) for series in given.series if series not in numbers]
+            found: list[Any] = [*map(numbers.get, given.series)]
+            new = []
+            if None in found:
+                new = [self._number(series) for series in given.series if series not in numbers]
+                found = [*map(numbers.get, given.series)]
             head["batch"] = [[list(series) for series in new], *given.values.shape, given.arrival, given.listened]
             self._stations.update(lapse.station for lapse in given.lapses)
-            index = np.array([numbers[series] for series in given.series], "<u4")[given.index]
+            index = np.array(found, "<u4")[given.index]
             head["lapses"] = [list(lapse) for lapse in given.lapses]
             values = given.values[_filled(given.series, given.index, given.values.shape[1])]
             body = index.tobytes() + given.time.astype("<i8").tobytes() + values.astype("<f8").tobytes()
         self.positions.update(positions)
         text, body = orjson.dumps(head), body + _pack_positions(positions)
         self.segment_cost += _ENTRY_COST + len(text) + len(body)
-        self._database.stage("REPLACE INTO log VALUES (?, ?, ?, ?)", self.last, crc32(body, crc32(text)), text, body)
+        row = self.last, crc32(body, crc32(text)), text, body, *(parcel or [None] * 4)
+        self._database.stage("REPLACE INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
     def _number(self, series: Series) -> Series:
         self._numbers[series] = len(self._numbers)
@@ -93,19 +106,22 @@ class Log:
             self._database.stage("DELETE FROM heads WHERE head IS NULL AND covers < ?", self._start)
         if self._oldest < self._start:
             self._oldest = self._start if wholly else min(self._start, self._oldest + _TRIM_ENTRIES)
+            self._database.stage(f"REPLACE INTO parcels {UNFILED_IN_LOG} AND seq < ?", self._oldest)
             self._database.stage("DELETE FROM log WHERE seq < ?", self._oldest)
 
     def replay(self, covered: Mapping[str, int]) -> Iterator[Batch | Tick]:
         """The inputs that came after each station's snapshot. This leaves the log as it was at its last commit."""
         known: list[Series] = []
-        for seq, checksum, text, body in self._database.rows("SELECT * FROM log WHERE seq >= ?", self._start):
+        entries = self._database.rows("SELECT seq, checksum, head, body FROM log WHERE seq >= ?", self._start)
+        for seq, checksum, text, body in entries:
             if seq != self.last + 1 or checksum != crc32(body, crc32(text)):
                 raise sqlite3.DatabaseError(f"entry {self.last + 1} of its log is missing or altered")
             head = orjson.loads(text)
             if head["segment"] == seq:
                 self.start_segment()
                 known = []
-            self.last, self.ledger = seq, Ledger(**head["ledger"])
+            totals = head["ledger"]  # which format 1 gave by name
+            self.last, self.ledger = seq, Ledger(**totals) if isinstance(totals, dict) else Ledger(*totals)
             self.segment_cost += _ENTRY_COST + len(text) + len(body)
             if tick := head.get("tick"):
                 self._stations.update(tick["stations"])
@@ -113,7 +129,7 @@ class Log:
                     yield Tick(**tick | {"stations": stations})
             elif "batch" in head:
                 new, rows, width, arrival, listened = head["batch"]
-                known += (self._number(_series(fields)) for fields in new)
+                known += (self._number(_series(sent)) for sent in new)
                 used, index = np.unique(np.frombuffer(body, "<u4", rows), return_inverse=True)
                 series, values = [known[number] for number in used.tolist()], np.full((rows, width), np.nan)
                 # Format 1 had no lapses, and wrote the padding too.
@@ -138,14 +154,14 @@ def _filled(series: Sequence[Series], index: Array, width: int) -> Array:
     return filled
 
 
-def _series(fields: list[Any]) -> Series:
-    fields = [tuple(field) if isinstance(field, list) else field for field in fields]
-    return Series(*fields)
+def _series(sent: list[Any]) -> Series:
+    parts: list[Any] = [tuple(each) if isinstance(each, list) else each for each in sent]
+    return Series(*parts)
 
 
 def _pack_positions(positions: Mapping[int, int]) -> bytes:
     """A byte that gives the width of the numbers, then the keys, then the values."""
-    numbers = np.array([*positions, *positions.values()], np.uint64)
+    numbers = np.fromiter(chain(positions, positions.values()), np.uint64, 2 * len(positions))
     width = np.min_scalar_type(numbers.max(initial=0)).itemsize
     return bytes([width]) + numbers.astype(f"<u{width}").tobytes()
 

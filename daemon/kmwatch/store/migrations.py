@@ -18,6 +18,10 @@ OPEN_IN_FORMAT_1 = "open in format 1"
 """The note that lists the incidents which Alertmanager may know by labels without `kind`."""
 JUST_UPGRADED = "just upgraded"
 """Set in `meta` until the stations of format 1 have their announced incidents, and their readings in the archive."""
+UNFILED_IN_LOG = (
+    "SELECT parcel, parcel_size, parcel_head, parcel_body FROM log"
+    " WHERE parcel > coalesce((SELECT value FROM meta WHERE key = 'filed'), 0)"
+)
 NEW_IN_FORMAT_2 = (
     "ALTER TABLE incidents ADD COLUMN started INTEGER",
     "ALTER TABLE incidents ADD COLUMN ended INTEGER",
@@ -29,7 +33,12 @@ NEW_IN_FORMAT_2 = (
     "CREATE TABLE fingerprints (last INTEGER PRIMARY KEY, station TEXT, least INTEGER, greatest INTEGER, block BLOB)",
     "CREATE INDEX fingerprints_by_time ON fingerprints (station, greatest, least)",
     "CREATE TABLE forgotten (station TEXT PRIMARY KEY, at INTEGER, highest_time INTEGER)",
-    "CREATE TABLE unfiled (seq INTEGER PRIMARY KEY, size INTEGER, head BLOB, body BLOB)",
+    "CREATE TABLE parcels (seq INTEGER PRIMARY KEY, size INTEGER, head BLOB, body BLOB)",
+    "ALTER TABLE log ADD COLUMN parcel INTEGER",
+    "ALTER TABLE log ADD COLUMN parcel_size INTEGER",
+    "ALTER TABLE log ADD COLUMN parcel_head BLOB",
+    "ALTER TABLE log ADD COLUMN parcel_body BLOB",
+    f"CREATE VIEW unfiled AS SELECT * FROM parcels UNION ALL {UNFILED_IN_LOG} ORDER BY 1",
 )
 
 

@@ -37,6 +37,10 @@ class Parcel(NamedTuple):
     body: bytes
 
 
+Numbered = tuple[int, int, bytes, bytes]
+"""A parcel's number, and then its fields."""
+
+
 def values_a_file(settings: Archive) -> int:
     """Files are dropped whole, so each should be no more than about a tenth of the cap. A value takes some 4 bytes."""
     return min(VALUES_A_FILE, settings.max_size // 40)

@@ -236,7 +236,7 @@ class Store:
             log.start_segment()
         for given in self._unlogged[:-1]:
             log.append(given, {})
-        log.append(self._unlogged[-1] if self._unlogged else None, self._positions)
+        log.append(self._unlogged[-1] if self._unlogged else None, self._positions, self.archivist.take_small())
         self._unlogged, self._positions = [], {}
         while self._marked:
             self._save_station(self._marked.pop())
