@@ -10,7 +10,10 @@ from kmwatch.config.rules import Rules
 from kmwatch.engine import Engine
 from kmwatch.engine.checks import CHECKS, Checks
 from kmwatch.events import FAIL, SUSPECT
-from kmwatch.replay.history import play
+from kmwatch.intake.files import Readings
+from kmwatch.intake.files.scratch import Scratch
+from kmwatch.replay.history import History
+from kmwatch.replay.play import play
 from kmwatch.times import DAY
 
 JOINED = 8
@@ -82,7 +85,8 @@ def counted(record: Record, kind: np.ndarray) -> np.ndarray:
 def judge(record: Record, checks: Checks = CHECKS, rules: Rules | None = None, *, verdicts: bool = False) -> Judged:
     size, engine = len(record.batch), Engine(rules or Rules(), checks=checks)
     judged = Judged(np.zeros(size), *np.empty((3, size), object), np.zeros(size, np.bool_))
-    for outcome in play(engine, record.batch, record.labels if verdicts else None):
+    history = History([Readings.of(record.batch, [], Scratch(), bad=record.labels)])
+    for outcome in play(engine, history, record.batch.arrival, labelled=verdicts):
         for part in outcome.verdicts:
             for name in Judged._fields[:-1]:
                 getattr(judged, name)[part.row] = getattr(part, name)

@@ -263,7 +263,7 @@ def test_doubtful_times_get_a_note(read):
 
 
 def test_lines_are_counted_past_a_cell_with_a_line_break(read):
-    assert read('time,ph,note\n2026-01-01,7,"a\nb"\n2026-01-02,8,\n').lines.tolist() == [2, 4]
+    assert read('time,ph,note\n2026-01-01,7,"a\nb"\n2026-01-02,8,\n').rows["line"].to_list() == [2, 4]
 
 
 def test_one_stray_comma_does_not_make_thousands(read):
@@ -276,7 +276,7 @@ def test_what_is_skipped_is_said_with_its_line(read):
         "# pier\ntime,ph,seq\n?,6,0\n2026-01-01,7,1\n\n2026-01-02,,2\n2026-01-03,<4,3\n2026-01-04,7,9,4\n"
         "time,ph,seq\n2026-01-05,8,5\n"
     )
-    assert table.lines.tolist() == [4, 6, 7, 10]
+    assert table.rows["line"].to_list() == [4, 6, 7, 10]
     for said in ("line 3: no readable time", "line 8: more cells", "'<4' on line 7", "'seq': a counter"):
         assert said in " ".join(table.notes)
 
@@ -412,7 +412,7 @@ def test_a_long_table_has_stations_units_and_profiles(read):
     assert [(site, values) for site, _, values in rows(found.batch)] == [
         (site, dict.fromkeys("zts", z)) for site in "ab" for z in (1, 2)
     ]
-    assert (found.batch.series[0].units, found.lines.tolist()) == (("", "C", ""), [2, 3, 4, 5])
+    assert (found.batch.series[0].units, found.rows["line"].to_list()) == (("", "C", ""), [2, 3, 4, 5])
 
 
 def test_probes_that_take_turns_stay_apart_and_one_that_replaces_another_does_not(read):
@@ -481,7 +481,7 @@ def test_a_workbooks_sheet_of_readings_is_found(read):
         *(["pier", datetime.fromisoformat(time[:-1]), *values.values()] for _, time, values in EXPECTED),
     ]
     found = read(workbook(About=[["Serial", 12]], Data=[["A title"], *table]))
-    assert (rows(found.batch), found.lines.tolist()) == (EXPECTED, [4, 5])
+    assert (rows(found.batch), found.rows["line"].to_list()) == (EXPECTED, [4, 5])
     with pytest.raises(UserError, match="'North', 'South' each hold readings; choose one with --sheet"):
         read(workbook(North=table, South=table[:2]))
     assert rows(read(workbook(North=table, South=table[:2]), sheet="South").batch) == EXPECTED[:1]
@@ -533,7 +533,7 @@ def test_a_capture_is_read_by_the_configured_sources_and_says_what_they_reject(t
     sources = [Source(), Source(format="bare", topic="farm/{station}/{variable}", rename={"T": "temp"})]
     (found,) = read_files([path], FileOptions(), sources, Limits())
     assert [(station, values) for station, _, values in rows(found.batch)] == [("a", {"ph": 7.9}), ("b", {"temp": 14})]
-    assert (found.lines.tolist(), found.notes) == ([1, 3], ["Skipped line 2: 'CAL' is not a number."])
+    assert (found.rows["line"].to_list(), found.notes) == ([1, 3], ["Skipped line 2: 'CAL' is not a number."])
 
 
 def test_the_parts_of_a_captured_reading_are_judged_together(tmp_path):

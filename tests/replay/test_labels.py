@@ -67,15 +67,19 @@ def test_a_warm_start_keeps_what_labels_taught(tmp_path):
 def test_labels_are_read_as_people_write_them(tmp_path):
     cells = ["1", "TRUE", " true", "1.0", "Yes", "0", "False", "", "0.0", "NA", "no"]
     found = read(tmp_path, "time,bad,ph\n" + "".join(f"2024-01-{13 + n},{cell},7\n" for n, cell in enumerate(cells)))
-    assert (found.bad.tolist(), found.batch.series[0].variables) == ([True] * 5 + [False] * 6, ("ph",))
+    assert (found.rows["bad"].to_list(), found.batch.series[0].variables) == ([True] * 5 + [False] * 6, ("ph",))
 
 
 def test_labels_stay_with_their_rows_when_rows_are_dropped_or_joined(tmp_path):
     rows = ["2024-01-13,ph,7,0", "2024-01-13,do,8,1", ",,,1", "2024-01-14,ph,7,0", "2024-01-14,do,8,"]
     found = read(tmp_path, "\n".join(["time,parameter,value,bad", *rows]))
-    assert (found.bad.tolist(), found.batch.values.tolist()) == ([True, False], [[7, 8], [7, 8]])
+    assert (found.rows["bad"].to_list(), found.batch.values.tolist()) == ([True, False], [[7, 8], [7, 8]])
     records = [{"time": f"2024-01-1{n}T00:00Z", "ph": 7, "bad": bad} for n, bad in enumerate([False, True, None])]
-    assert read(tmp_path, "\n".join(map(json.dumps, records)), "weir.jsonl").bad.tolist() == [False, True, False]
+    assert read(tmp_path, "\n".join(map(json.dumps, records)), "weir.jsonl").rows["bad"].to_list() == [
+        False,
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Commands that copy data out of the state folder, whether or not its daemon is running."""
 
 import os
-import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import typer
 from kmwatch.cli.daemon import From, To, connect, say
 from kmwatch.cli.options import Config, Listen, State
 from kmwatch.errors import UserError, writing
+from kmwatch.outfile import drafted
 
 if TYPE_CHECKING:
     from kmwatch.config.service import State as StateSettings
@@ -106,22 +106,16 @@ def _keep_out_of(folder: Path, out: Path) -> None:
 
 @contextmanager
 def _whole(out: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
-    """The file takes its name only when it is complete, so a failure leaves an earlier one as it was."""
     if str(out) == "-":
         yield sys.stdout.buffer
         return
-    draft = out.with_name(f".{secrets.token_hex(6)}.draft")
     with writing(out):
         if out.exists() and not out.is_file():
             raise UserError(f"{out} is not an ordinary file; give a file's name, or - for standard output")
-        try:
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(out)
-        finally:
-            draft.unlink(missing_ok=True)
+        with drafted(out, mode) as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
 
 
 def _report(out: Path, line: str) -> None:

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -57,6 +58,7 @@ def replay(
     from kmwatch.memory import tune_for_batches
 
     tune_for_batches()  # first, so that the imports set off fewer collections too
+    sys.setswitchinterval(0.0002)  # or each call to polars from a second thread waits 5 ms to return
     from kmwatch.config import load
     from kmwatch.intake.files import FileOptions
     from kmwatch.replay import run

@@ -1,61 +1,53 @@
-"""The rows of some files as one batch, and the engine's way through them."""
+"""The rows of some files as one record, in the files' order and in time order."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
+import polars as pl
 
 from kmcore.stream.columns import Array
-from kmwatch.engine import Engine
-from kmwatch.engine.clocks import BEHIND
-from kmwatch.events import Outcome
-from kmwatch.inputs import Batch
-from kmwatch.replay.labels import KNOWN_AFTER, Reviewer
+from kmwatch.intake.files import Readings
+from kmwatch.replay.sorter import PLACE, Sorter
 
-ROWS_AT_ONCE = 8192
+ROWS_A_PART = 131_072
 
 
-def combine(batches: Sequence[Batch], arrival: int) -> Batch:
-    if len(batches) == 1:
-        return replace(batches[0], arrival=arrival)
-    offsets = np.cumsum([0, *(len(batch.series) for batch in batches)], dtype=np.int32)
-    width = max(batch.values.shape[1] for batch in batches)
-    values = [np.pad(b.values, ((0, 0), (0, width - b.values.shape[1])), constant_values=np.nan) for b in batches]
-    return Batch(
-        [series for batch in batches for series in batch.series],
-        np.concatenate([batch.index + offset for batch, offset in zip(batches, offsets, strict=False)]),
-        np.concatenate([batch.time for batch in batches]),
-        np.concatenate(values),
-        arrival,
-    )
+class History:
+    """Only the order is held in memory. The rows are as in `Readings.parts`."""
 
+    def __init__(self, files: Sequence[Readings]) -> None:
+        self.series = [series for file in files for series in file.series]
+        offsets = accumulate((len(file.series) for file in files), initial=0)
+        self._parts = [(part, offset) for file, offset in zip(files, offsets, strict=False) for part in file.parts]
+        *self.starts, self._length = accumulate((len(part) for part, _ in self._parts), initial=0)
+        """Where each part begins."""
+        self.order = self.column("time").argsort(kind="stable").astype(np.uint32)
+        """The rows' places, by time."""
 
-def end_of(batches: Sequence[Batch], now: int) -> int:
-    """A file has no arrival times. One that runs on past now without a leap, as a simulation may, is believed."""
-    times = np.concatenate([batch.time for batch in batches])
-    start = now if (times <= now).any() or not len(times) else times.min()
-    ahead = np.append(start, np.sort(times[times > start]))
-    return int(ahead[np.argmax(np.append(np.diff(ahead) > BEHIND, True))])
+    def __len__(self) -> int:
+        return self._length
 
+    def parts(self) -> Iterator[pl.DataFrame]:
+        return (rows.with_columns(rows["index"] + offset) for part, offset in self._parts for rows in [part.get()])
 
-def play(engine: Engine, history: Batch, labels: Array | None = None) -> Iterator[Outcome]:
-    """Rows go in by time. Each verdict's `row` is its place in the history. `labels` is true for each bad row."""
-    order, first = history.time.argsort(kind="stable"), engine.rows_given
-    times, reviewer = history.time[order], None if labels is None else Reviewer(history, labels)
+    def column(self, name: str) -> Array:
+        return np.concatenate([rows[name].to_numpy() for rows in self.parts()])
 
-    def placed(outcome: Outcome) -> Outcome:
-        for verdicts in outcome.verdicts:
-            verdicts.row = np.where(verdicts.row < first, -1, order[np.maximum(verdicts.row - first, 0)])
-        if reviewer:
-            reviewer.see(outcome)
-        return outcome
+    def turns(self) -> Array:
+        """Each row's place in time order."""
+        turns = np.empty_like(self.order)
+        turns[self.order] = np.arange(len(self), dtype=np.uint32)
+        return turns
 
-    start = 0
-    while start < len(order):
-        stop = start + ROWS_AT_ONCE
-        if reviewer:
-            yield from map(engine.apply, reviewer.verdicts(times.item(start)))
-            stop = min(stop, int(times.searchsorted(times[start] + KNOWN_AFTER)))
-        yield placed(engine.apply(history.take(order[start:stop])))
-        start = stop
-    yield placed(engine.finish(history.arrival))
+    def by_time(self) -> Iterator[pl.DataFrame]:
+        """No more is read ahead than the next part needs, which for a file in time order is little."""
+        firsts, turns = range(0, len(self), ROWS_A_PART), self.turns()
+        sorter, parts, read = Sorter([*firsts]), self.parts(), 0
+        for number, first in enumerate(firsts):
+            last = self.order[first : first + ROWS_A_PART].max()
+            while read <= last:
+                rows = next(parts).drop("line", "bad", strict=False)
+                sorter.put(rows.with_columns(pl.Series(PLACE, turns[read : read + len(rows)])))
+                read += len(rows)
+            yield sorter.take(number)

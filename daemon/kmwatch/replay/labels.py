@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kmcore.stream.columns import Array
 from kmwatch.events import Alert, Outcome
-from kmwatch.inputs import Batch, Command
+from kmwatch.inputs import Command
+from kmwatch.replay.history import History
 from kmwatch.times import DAY
 
 KNOWN_AFTER = DAY
@@ -18,10 +18,11 @@ GRACE = 3
 class Reviewer:
     """Calls a `sensor` incident real once it knows that one of its alerts was on bad data, and false until then."""
 
-    def __init__(self, history: Batch, labels: Array) -> None:
-        names = np.unique([series.station for series in history.series], return_inverse=True)[1][history.index]
-        order = np.lexsort((history.time, names))
-        own, labelled = names[order], labels[order]
+    def __init__(self, history: History) -> None:
+        stations = np.unique([series.station for series in history.series], return_inverse=True)[1].astype(np.int32)
+        names = stations[history.column("index")]
+        order = history.order[names[history.order].argsort(kind="stable")]
+        own, labelled = names[order], history.column("bad")[order]
         near = labelled.copy()
         for lag in range(1, GRACE + 1):
             near[lag:] |= labelled[:-lag] & (own[lag:] == own[:-lag])

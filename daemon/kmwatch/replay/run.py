@@ -1,26 +1,27 @@
 """`kmwatch replay`, from files to a summary."""
 
 import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
-import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
 from kmwatch.config import Settings
 from kmwatch.config.unmatched import unmatched
-from kmwatch.engine import Engine
 from kmwatch.errors import UserError, writing
 from kmwatch.intake.files import FileOptions, read_files
-from kmwatch.replay.history import combine, end_of, play
-from kmwatch.replay.sheet import Sheet
+from kmwatch.outfile import drafted
+from kmwatch.replay.history import History
 from kmwatch.replay.summary import Summary
 from kmwatch.terminal import printable
 
 if TYPE_CHECKING:
+    from kmwatch.engine import Engine
     from kmwatch.replay.report import Draft
 
 
@@ -38,26 +39,30 @@ def replay(
         _check_target(target, files)
     if out and report and (out.resolve() == report.resolve() or (out.exists() and _is_among(out, [report]))):
         raise UserError(f"--out and --report both name {out}; give them a file each")
-    tables = read_files(files, options, settings.sources, settings.limits)
+    with ThreadPoolExecutor(1) as helper:  # Polars reads on one core while Python imports on the other.
+        helper.submit(import_module, "kmwatch.engine")
+        tables = read_files(files, options, settings.sources, settings.limits)
+        history = History(tables)
+    from kmwatch.replay.play import end_of, play
+    from kmwatch.replay.sheet import Sheet
+
     notes = [f"{file.name}: {note}" for file, table in zip(files, tables, strict=True) for note in table.notes]
     notes += settings.notes()
     for note in notes:
         aside.print(printable(note))
 
-    batches, now = [table.batch for table in tables], time.time_ns() // 1000
-    history = combine(batches, now if into_state else end_of(batches, now))
-    lines = np.concatenate([table.lines for table in tables])
-    bad = [table.bad for table in tables if table.bad is not None]
-    del tables, batches
-    sheet = Sheet(history, lines, classes=settings.classes is not None) if out else None
-    summary = Summary()
+    now, summary = time.time_ns() // 1000, Summary()
+    arrival = now if into_state else end_of(history, now)
     with (
         _engine(settings, into_state) as engine,
         _report_draft(report) as draft,
+        _stream(out) as stream,
+        ThreadPoolExecutor(1) as helper,
         Progress(console=aside, transient=True, disable=not aside.is_terminal) as progress,
     ):
+        sheet = stream and Sheet(stream, history, engine, helper, classes=settings.classes is not None)
         task = progress.add_task("Replaying", total=len(history))
-        for outcome in play(engine, history, np.concatenate(bad) if bad else None):
+        for outcome in play(engine, history, arrival, labelled=options.labels is not None):
             summary.add(outcome)
             if sheet:
                 sheet.add(outcome)
@@ -71,9 +76,8 @@ def replay(
         for note in unmatched(settings, heard):
             aside.print(printable(note))
             notes.append(note)
-        if out and sheet:
-            with writing(out):
-                sheet.write(out)
+        if sheet:
+            sheet.finish()
         if draft:
             title = ", ".join(file.name for file in files)
             draft.write(title, list(names), engine, summary.alerts, [*notes, *summary.left_out()])
@@ -84,10 +88,22 @@ def replay(
 
 def _engine(settings: Settings, into_state: bool) -> AbstractContextManager[Engine]:
     if not into_state:
+        from kmwatch.engine import Engine
+
         return nullcontext(Engine(settings.rules))
     from kmwatch.store import warm_start
 
     return warm_start(settings.state, settings.rules)
+
+
+@contextmanager
+def _stream(out: Path | None) -> Iterator[IO[bytes] | None]:
+    if out is None:
+        yield None
+        return
+    is_device = out.exists() and not out.is_file()
+    with writing(out), out.open("wb") if is_device else drafted(out.resolve()) as stream:
+        yield stream
 
 
 def _report_draft(path: Path | None) -> AbstractContextManager[Draft | None]:

@@ -1,107 +1,154 @@
 """The verdicts as a CSV, with one row for each input row, in input order."""
 
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future
+from typing import IO
 
 import numpy as np
 import polars as pl
 
 from kmcore.stream.columns import Array
+from kmwatch.engine import Engine
 from kmwatch.events import Outcome, Verdicts
-from kmwatch.inputs import Batch
+from kmwatch.replay.history import History
+from kmwatch.replay.sorter import PLACE, Sorter
 from kmwatch.spreadsheet import as_text, value_columns
 from kmwatch.times import SECOND
 
+ROWS_AT_ONCE = 65_536
+
 
 class Sheet:
-    def __init__(self, history: Batch, lines: Array, *, classes: bool) -> None:
-        self._history, self._lines, size = history, lines, len(history)
-        # Spelling the times is half the work of writing, and polars can do it on another core meanwhile.
-        fraction = "%.6f" if (history.time % SECOND).any() else ""
-        spelt = pl.col("time").cast(pl.Datetime("us")).dt.to_string(f"%Y-%m-%dT%H:%M:%S{fraction}Z")
-        helper = ThreadPoolExecutor(1)
-        self._times = helper.submit(pl.DataFrame({"time": history.time}).select, spelt)
-        helper.shutdown(wait=False)
-        self._numbers: dict[str, Array] = {
-            "score": np.full(size, np.nan, np.float32),
-            "anomaly": np.zeros(size, np.uint8),
-            "alert": np.zeros(size, np.uint8),
-            "expected": np.full(size, np.nan, np.float32),
-        }
-        self._words = {name: np.zeros(size, np.uint32) for name in ("incident", "variable", "reason", "kind")}
-        """Each is a place in `_vocabulary`, since most are blank and the rest repeat."""
-        self._vocabulary: dict[str | None, int] = {None: 0}
-        self._flags: dict[str, Array] = {}
-        self._judged = np.zeros(size, np.bool_)
+    """Each part of the history is written once all its rows are settled, by `helper`, while the engine goes on."""
+
+    def __init__(self, stream: IO[bytes], history: History, engine: Engine, helper: Executor, *, classes: bool) -> None:
+        self._stream, self._history, self._engine, self._helper = stream, history, engine, helper
+        self._first, self._sorter = engine.rows_given, Sorter(history.starts)
+        self._stations = pl.Series([as_text(series.station) for series in history.series], dtype=pl.String)
+        self._names = dict.fromkeys(series.station for series in history.series)
+        self._places: dict[str, list[int]] = defaultdict(lambda: [-1] * len(history.series))
+        """For each variable, its column in each series."""
+        for number, series in enumerate(history.series):
+            for place, name in enumerate(series.variables):
+                self._places[name][number] = place
+        self._numbers = ["score", "anomaly", "alert", "expected", *["cluster"] * classes]
+        self._words = ["incident", "variable", "reason", "kind", *["grade"] * classes]
         self._refused: set[str] = set()
-        if classes:
-            self._numbers["cluster"], self._words["grade"] = np.zeros(size, np.int64), np.zeros(size, np.uint32)
+        self._verdicts: list[Verdicts] = []
+        self._waiting = self._written = 0
+        known = [name for station in self._names if station in engine for name in engine.station(station).variables]
+        self._job: Future[None] = helper.submit(self._begin, known)
 
     def add(self, outcome: Outcome) -> None:
         self._refused.update(station for reason, station in outcome.refused if reason == "too_many_stations")
-        for verdicts in outcome.verdicts:
-            own = verdicts.row >= 0
-            rows = verdicts.row[own]
-            self._judged[rows] = True
-            for name, column in self._numbers.items():
-                column[rows] = getattr(verdicts, name)[own]
-            for name, column in self._words.items():
-                words = getattr(verdicts, name)
-                given = words.astype(np.bool_) & own
-                column[verdicts.row[given]] = [self._word(word) for word in words[given].tolist()]
-            self._add_flags(verdicts, own)
+        self._verdicts += outcome.verdicts
+        self._waiting += outcome.accepted
+        if self._waiting >= ROWS_AT_ONCE:
+            self._hand_over()
 
-    def _word(self, word: str) -> int:
-        return self._vocabulary.setdefault(word, len(self._vocabulary))
+    def finish(self) -> None:
+        self._hand_over()
+        self._job.result()
 
-    def _add_flags(self, verdicts: Verdicts, own: Array) -> None:
-        starts = np.flatnonzero(np.append(True, verdicts.station[1:] != verdicts.station[:-1]))
-        layouts: dict[tuple[str, ...], int] = {}
-        numbers = [layouts.setdefault(names, len(layouts)) for names in verdicts.variables[starts]]
-        layout = np.repeat(numbers, np.diff(starts, append=len(own)))
-        for names, number in layouts.items():
-            chosen = own & (layout == number)
-            rows = verdicts.row[chosen]
-            for name, flags in zip(names, verdicts.flags[chosen].T, strict=True):
-                if name not in self._flags:
-                    self._flags[name] = np.zeros(len(self._judged), np.uint8)
-                self._flags[name][rows] = flags
+    def _hand_over(self) -> None:
+        engine = self._engine
+        held = [row.row for name in self._names if name in engine for row in engine.station(name).held]
+        settled = min((row for row in held if row >= self._first), default=engine.rows_given) - self._first
+        self._job.result()
+        self._job = self._helper.submit(self._write, self._verdicts, settled, frozenset(self._refused))
+        self._verdicts, self._waiting = [], 0
 
-    def write(self, path: Path) -> None:
-        history = self._history
-        refused = np.array([series.station in self._refused for series in history.series])[history.index]
-        self._words["reason"][~self._judged] = self._word("duplicate")
-        parts = np.array([bool(series.join) for series in history.series])[history.index]
-        self._words["reason"][~self._judged & parts] = self._word("joined")
-        self._words["reason"][~self._judged & refused] = self._word("too_many_stations")
-        stations = pl.Series([as_text(series.station) for series in history.series], dtype=pl.String)
-        vocabulary = pl.Series([word and as_text(word) for word in self._vocabulary], dtype=pl.String)
-        in_file = dict.fromkeys(name for series in history.series for name in series.variables if name in self._flags)
-        values = _values(history)
-        columns = {
-            "time": self._times.result()["time"],
-            "station": stations.gather(history.index),
-            "score": pl.Series(self._numbers["score"].round(3), nan_to_null=True),
-            "anomaly": pl.Series(self._numbers["anomaly"]),
-            "alert": pl.Series(self._numbers["alert"]),
-            **{name: vocabulary.gather(words) for name, words in self._words.items()},
-            "expected": pl.Series(self._numbers["expected"], nan_to_null=True),
-            **{name: pl.Series(self._numbers[name]).replace(0, None) for name in self._numbers.keys() & {"cluster"}},
-            **dict(zip(map(as_text, value_columns(list(values))), values.values(), strict=True)),
-            **{f"flag_{name}": pl.Series(self._flags[name]).replace(0, None) for name in in_file | self._flags},
-            "line": pl.Series(self._lines),
-        }
-        pl.DataFrame(columns).write_csv(path)
+    def _begin(self, known: Sequence[str]) -> None:
+        """The header comes before any verdict. A variable has flags if it has a value, or its station has had one."""
+        history, measured, fraction = self._history, set(known), False
+        for rows in history.parts():
+            fraction = fraction or bool((rows["time"].to_numpy() % SECOND).any())
+            measured.update(
+                [name for name in self._places if name not in measured and self._values(rows, name).count()]
+            )
+        self._flagged = [name for name in dict.fromkeys([*self._places, *known]) if name in measured]
+        self._time_format = f"%Y-%m-%dT%H:%M:%S{'%.6f' * fraction}Z"
+        self._last_turns = np.maximum.reduceat(history.turns(), history.starts)
+        self._parts = history.parts()
+
+    def _write(self, judged: Sequence[Verdicts], settled: int, refused: frozenset[str]) -> None:
+        """`settled` rows, in time order, have had any verdict that they will get."""
+        if tables := [*self._tables(judged)]:
+            self._sorter.put(pl.concat(tables, how="diagonal"))
+        while self._written < len(self._last_turns) and self._last_turns[self._written] < settled:
+            table = self._table(next(self._parts), refused)
+            table.write_csv(self._stream, include_header=not self._written, datetime_format=self._time_format)
+            self._written += 1
+
+    def _tables(self, judged: Sequence[Verdicts]) -> Iterator[pl.DataFrame]:
+        for verdicts in judged:
+            columns = {name: pl.Series(getattr(verdicts, name), nan_to_null=True) for name in self._numbers}
+            columns |= {name: _words(getattr(verdicts, name)) for name in self._words}
+            columns |= {f"flag_{name}": pl.Series(flags) for name, flags in _flags(verdicts).items()}
+            columns["score"] = pl.Series(verdicts.score.astype(np.float32).round(3), nan_to_null=True)
+            yield pl.DataFrame(columns | {PLACE: verdicts.row.astype(np.uint32)}).filter(verdicts.row >= 0)
+
+    def _values(self, rows: pl.DataFrame, name: str) -> pl.Series:
+        """As they were read, so a repeated row has them too."""
+        values, places = np.full(len(rows), np.nan), np.array(self._places[name])[rows["index"].to_numpy()]
+        for place in {*self._places[name]}:
+            if str(place) in rows:
+                np.copyto(values, rows[str(place)].to_numpy(), where=places == place)
+        return pl.Series(values, nan_to_null=True)
+
+    def _table(self, rows: pl.DataFrame, refused: frozenset[str]) -> pl.DataFrame:
+        start, index = self._history.starts[self._written], rows["index"]
+        verdicts = self._sorter.take(self._written)
+        if len(verdicts) < len(rows):
+            places = pl.int_range(start, start + len(rows), dtype=pl.UInt32, eager=True).to_frame(PLACE)
+            verdicts = places.join(verdicts, PLACE, "left", maintain_order="left")
+
+        def given(name: str, kind: type[pl.DataType]) -> pl.Series:
+            return verdicts[name].cast(kind) if name in verdicts else pl.Series(dtype=kind).clear(len(rows))
+
+        unjudged = pl.Series(
+            "too_many_stations" if series.station in refused else "joined" if series.join else "duplicate"
+            for series in self._history.series
+        )
+        anomaly, words = given("anomaly", pl.UInt8), {name: given(name, pl.String) for name in self._words}
+        if anomaly.null_count():
+            words["reason"] = words["reason"].zip_with(anomaly.is_not_null(), unjudged.gather(index))
+        names = map(as_text, value_columns([*self._places]))
+        return pl.DataFrame(
+            {
+                "time": rows["time"].cast(pl.Datetime("us")),
+                "station": self._stations.gather(index),
+                "score": given("score", pl.Float32),
+                "anomaly": anomaly.fill_null(0),
+                "alert": given("alert", pl.UInt8).fill_null(0),
+                **words,
+                "expected": given("expected", pl.Float32),
+                **{name: given(name, pl.Int64).replace(0, None) for name in {"cluster"} & {*self._numbers}},
+                **{column: self._values(rows, name) for column, name in zip(names, self._places, strict=True)},
+                **{f"flag_{name}": given(f"flag_{name}", pl.UInt8).replace(0, None) for name in self._flagged},
+                "line": rows["line"],
+            }
+        )
 
 
-def _values(history: Batch) -> dict[str, pl.Series]:
-    """As they were read, so a repeated row has them too."""
+def _words(words: Array) -> pl.Series:
+    """Most are blank, and the rest repeat."""
+    rows, places = words.nonzero()[0], np.zeros(len(words), np.uint32)
+    vocabulary: dict[str, int] = {}
+    places[rows] = [vocabulary.setdefault(word, len(vocabulary) + 1) for word in words[rows].tolist()]
+    return pl.Series([None, *map(as_text, vocabulary)], dtype=pl.String).gather(places)
+
+
+def _flags(verdicts: Verdicts) -> dict[str, Array]:
+    """By variable, with 0 in the rows of stations that lack it."""
+    starts = np.flatnonzero(np.append(True, verdicts.station[1:] != verdicts.station[:-1]))
     layouts: dict[tuple[str, ...], int] = {}
-    layout = np.array([layouts.setdefault(series.variables, len(layouts)) for series in history.series])[history.index]
-    columns: dict[str, Array] = defaultdict(lambda: np.full(len(history), np.nan))
+    numbers = [layouts.setdefault(names, len(layouts)) for names in verdicts.variables[starts]]
+    layout = np.repeat(numbers, np.diff(starts, append=len(verdicts.row)))
+    found: dict[str, Array] = defaultdict(lambda: np.zeros(len(layout), np.uint8))
     for names, number in layouts.items():
-        rows = layout == number
-        for place, name in enumerate(names):
-            np.copyto(columns[name], history.values[:, place], where=rows)
-    return {name: pl.Series(column, nan_to_null=True) for name, column in columns.items()}
+        chosen = layout == number
+        for name, flags in zip(names, verdicts.flags.T, strict=True):
+            np.copyto(found[name], flags, where=chosen)
+    return found

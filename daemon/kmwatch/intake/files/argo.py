@@ -1,5 +1,7 @@
 """Argo profiles in netCDF: one row for each level, with the values as measured and not as later adjusted."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -40,4 +42,4 @@ def read_argo(content: bytes) -> Sheet:
     columns |= {name.lower(): values[profile, level] for name, values in arrays.items()}
     # By way of text, a 32-bit 29.453 stays 29.453.
     cells = pl.DataFrame(columns, nan_to_null=True).cast(pl.String)
-    return Sheet(cells.with_columns(pl.int_range(1, len(cells) + 1).alias(LINE)), units, depth="pres")
+    return replace(Sheet.of([cells.with_row_index(LINE, 1)]), units=units, depth="pres")

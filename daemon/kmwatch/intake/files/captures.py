@@ -4,18 +4,22 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC
+from typing import NamedTuple
 
 import numpy as np
 import orjson
 import polars as pl
+from numpy.typing import NDArray
 
 from kmwatch.config.limits import Limits
 from kmwatch.config.sources import Source
 from kmwatch.errors import UserError
+from kmwatch.inputs import Batch
 from kmwatch.intake import lists
 from kmwatch.intake.documents import Record, check_size, parse_json
-from kmwatch.intake.files.sheet import LINE, Readings, Sheet, lines
+from kmwatch.intake.files.sheet import LINE, Sheet, lines
 from kmwatch.intake.guess import format_of, guess
 from kmwatch.intake.labels import merged
 from kmwatch.intake.messages import Decoder, Message, without
@@ -32,6 +36,22 @@ _PRINTED = re.compile(
     rb"(?:(?P<time>\d{9,}+\.?\d*+|\d{4}-\d\d-\d\dT\S++) )?(?P<topic>[^\W\d][^\s{[\"=,;/]*+/[^{[\"=,;\t\n]{0,300}?) "
     rb"(?P<payload>(?:[{[\"]|\S*+$|[^\s=]*+=|\S++ [^\s=]++=).*)"
 )
+
+
+class Capture(NamedTuple):
+    batch: Batch
+    lines: NDArray[np.int64]
+    notes: list[str]
+
+
+def may_be_messages(text: bytes) -> bool:
+    """From the start of a file."""
+    first = _first_line(text)
+    return bool(_logged(first)[0] or _PRINTED.match(first) or JSON.match(text) or _POINT.match(text))
+
+
+def _first_line(text: bytes) -> bytes:
+    return text[:100_000].lstrip().partition(b"\n")[0]
 
 
 def _payloads(text: bytes) -> dict[int, bytes]:
@@ -67,7 +87,7 @@ def _logged(line: bytes) -> Message:
 
 def _with_topics(text: bytes) -> dict[int, Message]:
     """By line. Empty unless the file starts with a topic and its payload."""
-    first = text[:100_000].lstrip().partition(b"\n")[0]
+    first = _first_line(text)
     if _logged(first)[0]:
         return {number: _logged(line) for number, line in _payloads(text).items()}
     starts: dict[int, tuple[re.Match[bytes], list[bytes]]] = {}
@@ -85,7 +105,7 @@ def _with_topics(text: bytes) -> dict[int, Message]:
     }
 
 
-def _decoded(messages: dict[int, Message], sources: Sequence[Source], limits: Limits) -> Readings:
+def _decoded(messages: dict[int, Message], sources: Sequence[Source], limits: Limits) -> Capture:
     decoder, numbers, reasons = Decoder(sources, limits), [*messages], defaultdict(list)
     batch, rejections = decoder.decode([*messages.values()], 0)
     for rejection in rejections:
@@ -95,10 +115,10 @@ def _decoded(messages: dict[int, Message], sources: Sequence[Source], limits: Li
     if untimed.any():
         notes.append(f"Skipped {lines(line[untimed].tolist())}: no time. Capture with mosquitto_sub -F '%U %t %p'.")
     notes += [f"Left out {quoted(name)}: {kind}." for name, kind in decoder.left_out.items()]
-    return Readings(without(batch, untimed), line[~untimed], notes)
+    return Capture(without(batch, untimed), line[~untimed], notes)
 
 
-def read_capture(text: bytes, sources: Sequence[Source], limits: Limits) -> Readings | None:
+def read_capture(text: bytes, sources: Sequence[Source], limits: Limits) -> Capture | None:
     """Messages with their topics, as the daemon would read them. Without sources for them, as `sniff` would."""
     messages = {n: sent for n, sent in _with_topics(text).items() if not sent[0].startswith(b"kmwatch/")}
     samples: dict[str, list[Message]] = defaultdict(list)
@@ -116,7 +136,7 @@ def read_capture(text: bytes, sources: Sequence[Source], limits: Limits) -> Read
     return found
 
 
-def read_payloads(text: bytes, station: str, sources: Sequence[Source], limits: Limits) -> Readings | None:
+def read_payloads(text: bytes, station: str, sources: Sequence[Source], limits: Limits) -> Capture | None:
     """Messages with no topics. None for a table, and for plain JSON, which the whole file may help to read."""
     if not (JSON.match(text) or _POINT.match(text)):
         return None
@@ -161,9 +181,8 @@ def read_json(text: bytes, source: Source, limits: Limits) -> Sheet:
         for key in keys
         if is_usable(key, len(key))
     }
-    sheet = Sheet(
-        pl.DataFrame(columns | {LINE: pl.Series([line_of[id(each)] for each in records], dtype=pl.Int64)}), units
-    )
+    columns[LINE] = pl.Series([line_of[id(each)] for each in records], dtype=pl.Int64)
+    sheet = replace(Sheet.of([pl.DataFrame(columns)]), units=units)
     if faults:
         sheet.notes.append(f"Skipped {lines(list(faults))}: {faults[min(faults)]}.")
     return sheet

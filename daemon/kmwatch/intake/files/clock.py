@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC
+from functools import partial
 from itertools import pairwise
 from math import inf
 from statistics import median
@@ -13,6 +14,7 @@ import polars as pl
 from kmwatch.config.sources import DateOrder, Source
 from kmwatch.errors import UserError
 from kmwatch.intake import stamps
+from kmwatch.intake.files.column import Column, categories
 from kmwatch.intake.files.sheet import TIME, FileOptions, Sheet, each, listed
 from kmwatch.intake.files.zones import in_utc
 from kmwatch.intake.names import CLOCK_NAMES, TIME_NAMES, plain, timing, usual, words
@@ -29,7 +31,7 @@ _SPREADSHEET_1970 = 25_569
 _UNITS = {"seconds": SECOND, "minutes": MINUTE, "hours": HOUR, "days": DAY}
 _ORDERS: dict[DateOrder, str] = {"dmy": "day", "mdy": "month", "ymd": "year"}
 _ORDER_OPTIONS = "--day-first, --month-first and --year-first"
-_WRITTEN = pl.Schema({"local": pl.Int64, "zone": pl.String})
+_WRITTEN = pl.Schema({"local": pl.Int64(), "zone": pl.Categorical()})
 
 
 def _is_date(cell: str) -> bool:
@@ -81,7 +83,8 @@ def _columns(sheet: Sheet, named: str | None) -> tuple[list[str], list[str]]:
             raise UserError(f"no column holds a time; name one of {listed(sheet.names)} with --time-column")
         utc = [name for name in candidates if {"utc", "gmt"} & {*words(name)}]
         first = next(iter(utc), None) or usual(candidates, TIME_NAMES) or candidates[0]
-        if (twin := f"{first} #2") in sheet.names and (differ := sheet.cells[twin] != sheet.cells[first]).any():
+        twin = f"{first} #2"
+        if twin in sheet.names and (differ := sheet.cells[twin].map(pl.Series.ne, sheet.cells[first]).whole()).any():
             raise UserError(
                 f"columns {listed([first, twin])} hold different times, on {sheet.lines(differ)}; "
                 "give each reading a row with one time, or choose a column with --time-column"
@@ -95,26 +98,30 @@ def _columns(sheet: Sheet, named: str | None) -> tuple[list[str], list[str]]:
     return [first, *sorted(clocks or named_clocks, key=lambda name: name not in after)[:1]], others
 
 
-def _clock(column: pl.Series) -> pl.Series:
+def _clock(column: Column) -> Column:
     """A clock that is a plain number is hours, hhmm or hhmmss, with no leading zeros."""
-    digits = column.filter(column.str.contains(r"^\d+$")).str.len_chars().max()
-    return column.str.zfill(digits + digits % 2) if isinstance(digits, int) else column
+    digits = column.map(lambda part: part.filter(part.str.contains(r"^\d+$")).str.len_chars().unique()).whole().max()
+    return column.map(lambda part: part.str.zfill(digits + digits % 2)) if isinstance(digits, int) else column
 
 
-def _spelled(sheet: Sheet, columns: list[str]) -> pl.Series:
+def _joined(year: pl.Series, *rest: pl.Series) -> pl.Series:
+    century = pl.when(year.str.len_chars() > 2).then(pl.lit("")).when(year < "70").then(pl.lit("20"))
+    year = pl.select(century.otherwise(pl.lit("19"))).to_series() + year
+    month, day, hour, minute, second = (*(part.str.zfill(2) for part in rest), "00", "00", "00")[:5]
+    spelled: pl.Series = year + "-" + month + "-" + day + " " + hour + ":" + minute + ":" + second
+    return spelled
+
+
+def _spelled(sheet: Sheet, columns: list[str]) -> Column:
     """Each row's time as one piece of text."""
-    first, *rest = (_tidy(sheet.cells[name]) for name in columns)
+    first, *rest = (sheet.cells[name].map(_tidy) for name in columns)
     if len(rest) > 1:
-        century = pl.when(first.str.len_chars() > 2).then(pl.lit("")).when(first < "70").then(pl.lit("20"))
-        year = pl.select(century.otherwise(pl.lit("19"))).to_series() + first
-        month, day, hour, minute, second = (*(part.str.zfill(2) for part in rest), "00", "00", "00")[:5]
-        spelled: pl.Series = year + "-" + month + "-" + day + " " + hour + ":" + minute + ":" + second
-        return spelled
+        return first.map(_joined, *rest)
     if rest:
-        return first + " " + _clock(rest[0])
-    if first.head(100).str.contains(_TO_THE_HOUR).all():  # No count is so regular.
-        return first + "00"
-    return each(first, stamps.instant, pl.String) if first.head(100).str.contains("T.*/").any() else first
+        return first.map(lambda date, clock: date + " " + clock, _clock(rest[0]))
+    if (head := first.head(100)).str.contains(_TO_THE_HOUR).all():  # No count is so regular.
+        return first.map(lambda part: part + "00")
+    return first.map(partial(each, read=stamps.instant, dtype=pl.String)) if head.str.contains("T.*/").any() else first
 
 
 def _order(sheet: Sheet, dates: pl.Series, read: dict[str, dict[DateOrder, int]], given: DateOrder | None) -> DateOrder:
@@ -122,7 +129,7 @@ def _order(sheet: Sheet, dates: pl.Series, read: dict[str, dict[DateOrder, int]]
 
     def example(test: Callable[[dict[DateOrder, int]], bool]) -> str:
         text = next((text for text, ways in read.items() if test(ways)), None)
-        return sheet.example(dates, dates == text) if text else ""
+        return sheet.example(dates, dates.is_in([text])) if text else ""
 
     def step(order: DateOrder) -> float:
         return median([abs(b[order] - a[order]) for a, b in pairwise(read.values()) if order in a.keys() & b] or [inf])
@@ -151,29 +158,48 @@ def _order(sheet: Sheet, dates: pl.Series, read: dict[str, dict[DateOrder, int]]
     return "mdy" if month else "dmy"
 
 
-def _written(sheet: Sheet, cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
+def _written(sheet: Sheet, cells: Column, head: pl.Series, order: DateOrder | None) -> pl.DataFrame:
     """The `local` time, and the `zone` that is written with it. Many rows share a date, and many a clock."""
-    clocks = cells.str.replace(stamps.DATE, "")
-    dates = cells.str.head(cells.str.len_chars() - clocks.str.len_chars())
+    # With fractions of a second, no two clocks are alike.
+    fractions = head.head(1).str.contains(r":\d\d[.,]\d{4}").any() or head.str.contains(r":\d\d:\d\d[.,]0*[1-9]").any()
+    kinds = categories(), categories()
+    parts = [_cut(part, kinds, fractions) for part in cells]
+    dates = pl.concat(part["date"] for part in parts)
     read = {text: ways for text in dates.drop_nulls().unique(maintain_order=True) if (ways := stamps.read_date(text))}
     if not read:
-        return pl.DataFrame(schema=_WRITTEN).clear(len(cells))
+        return pl.DataFrame(schema=_WRITTEN).clear(len(sheet.rows))
     order = _order(sheet, dates, read, order)
-    days = each(dates, lambda text: read.get(text, {}).get(order), pl.Int64)
-    if clocks.head(1).str.contains(r":\d\d[.,]\d{4}").any():  # With these, no two clocks are alike.
-        days += clocks.str.extract(r":\d\d[.,](\d{1,6})").str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
+    all_dates, all_clocks = (kind.categories.to_series() for kind in kinds)
+    days = pl.Series([read.get(text, {}).get(order) for text in all_dates], dtype=pl.Int64)
+    known = pl.DataFrame([stamps.read_clock(text or "") or (None, None) for text in all_clocks], _WRITTEN, orient="row")
+    known = known.with_columns(pl.when(pl.col("zone") != "").then("zone"))
+
+    def placed(part: pl.DataFrame) -> pl.DataFrame:
+        found = known[part["clock"].to_physical().fill_null(0)]
+        local = found["local"] + days.gather(part["date"].to_physical())
+        return found.with_columns(local + part["fraction"] if fractions else local)
+
+    return pl.concat(map(placed, parts))
+
+
+def _cut(cells: pl.Series, kinds: tuple[pl.Categorical, pl.Categorical], fractions: bool) -> pl.DataFrame:
+    """The `date`, the `clock` that follows one and, if asked, its `fraction` in microseconds."""
+    clocks = cells.str.replace(stamps.DATE, "")
+    length = cells.str.len_chars() - clocks.str.len_chars()
+    columns = {"date": cells.str.head(length).cast(kinds[0])}
+    if fractions:
+        columns["fraction"] = clocks.str.extract(r":\d\d[.,](\d{1,6})").str.pad_end(6, "0").cast(pl.Int32).fill_null(0)
         clocks = clocks.str.replace(r"(:\d\d)[.,]\d+", "$1")
-    distinct = clocks.drop_nulls().unique()
-    known = pl.DataFrame([stamps.read_clock(text) or (None, None) for text in distinct], _WRITTEN, orient="row")
-    found = known.with_columns(pl.col("zone").replace("", None))[
-        clocks.cast(pl.Enum(distinct)).to_physical().fill_null(0)
-    ]
-    return found.with_columns(found["local"] + days)
+    return pl.DataFrame(columns | {"clock": clocks.set(length == 0, "").cast(kinds[1])})
 
 
-def _since_an_origin(sheet: Sheet, cells: pl.Series, column: str) -> pl.DataFrame | None:
+def _as_number(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(",", ".").cast(pl.Float64, strict=False)
+
+
+def _since_an_origin(sheet: Sheet, cells: Column, head: pl.Series, column: str) -> pl.DataFrame | None:
     """For a unit such as `days since 1900-01-01`, and for a spreadsheet's days."""
-    head = cells.head(21).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
+    head = _as_number(head.head(21)).drop_nulls()
     stated = re.search(rf"({'|'.join(_UNITS)}) since ([^)\]\n]*)", f"{column}\n{sheet.units.get(column, '')}")
     if len(head) and stated and (written := stamps.cut(stated[2])) and "ymd" in written[0]:
         unit, origin, zone = _UNITS[stated[1]], written[0]["ymd"] + written[1][0], written[1][1] or "Z"
@@ -183,11 +209,12 @@ def _since_an_origin(sheet: Sheet, cells: pl.Series, column: str) -> pl.DataFram
         unit, origin, zone = DAY, -_SPREADSHEET_1970 * DAY, None
     else:
         return None
-    seconds = (cells.str.replace(",", ".").cast(pl.Float64, strict=False) * (unit / SECOND)).round(3 * (unit == SECOND))
-    local = (seconds * SECOND + origin).round()
-    return pl.DataFrame(
-        {"local": local.set(~local.is_between(stamps.EARLIEST, stamps.LATEST), None), "zone": zone}
-    ).cast(_WRITTEN)
+
+    def read(part: pl.Series) -> pl.Series:
+        local = ((_as_number(part) * (unit / SECOND)).round(3 * (unit == SECOND)) * SECOND + origin).round()
+        return local.set(~local.is_between(stamps.EARLIEST, stamps.LATEST), None).cast(pl.Int64)
+
+    return cells.map(read).whole().to_frame("local").with_columns(zone=pl.lit(zone, _WRITTEN["zone"]))
 
 
 def _absolute(text: str) -> int | None:
@@ -199,23 +226,27 @@ def _absolute(text: str) -> int | None:
 def _from_twin(sheet: Sheet, rows: pl.DataFrame, twins: list[str]) -> pl.DataFrame:
     """A count since 1970, or a time with its zone, is surer than a local time of the same moment."""
     for name in twins if rows["zone"].null_count() else ():
-        cells = _tidy(sheet.cells[name])
-        if (first := stamps.cut(cells.drop_nulls()[0])) and not first[1][1]:
+        cells = sheet.cells[name].map(_tidy)
+        if (first := stamps.cut(cells.drop_nulls().head(1).item())) and not first[1][1]:
             continue
-        true = each(cells, _absolute, pl.Int64)
-        same = stamps.is_same_instant(rows["local"], true).fill_null(False)
+        true = cells.map(partial(each, read=_absolute, dtype=pl.Int64)).kept(sheet.scratch)
+        same = pl.concat(
+            stamps.is_same_instant(local, part).fill_null(False) for part, local in true.cut(rows["local"])
+        )
         if same.sum() > 0.9 * true.count():
             better = pl.when(same, pl.col("zone").is_null())
             return rows.select(
-                local=better.then(true).otherwise("local"), zone=better.then(pl.lit("Z")).otherwise("zone")
+                local=better.then(true.whole()).otherwise("local"),
+                zone=better.then(pl.lit("Z", _WRITTEN["zone"])).otherwise("zone"),
             )
     return rows
 
 
-def _counted(sheet: Sheet, columns: list[str], cells: pl.Series) -> pl.Series:
-    if cells.str.contains(r"^\d[.,]\d{0,6}[eE]\+?\d+$").any():
-        raise UserError(f"a spreadsheet has rounded the times, as in {sheet.example(cells, cells.is_not_null())}")
-    time = pl.Series([*map(stamps.from_count, cells)], dtype=pl.Int64)
+def _counted(sheet: Sheet, columns: list[str], cells: Column) -> pl.Series:
+    if any(part.str.contains(r"^\d[.,]\d{0,6}[eE]\+?\d+$").any() for part in cells):
+        example = sheet.example(cells, cells.map(pl.Series.is_not_null).whole())
+        raise UserError(f"a spreadsheet has rounded the times, as in {example}")
+    time = cells.map(lambda part: pl.Series([*map(stamps.from_count, part.to_list())], dtype=pl.Int64)).whole()
     early = (time < _SMALLEST_COUNT).fill_null(False)
     if early.any() and (time < stamps.YEAR_2000).sum() > time.count() / 2:
         raise UserError(
@@ -239,9 +270,10 @@ def read_times(sheet: Sheet, options: FileOptions, source: Source) -> list[str]:
     """Give each row its time, and say which columns hold times. Rows with none leave the sheet, with a note."""
     columns, others = _columns(sheet, options.time_column)
     cells = _spelled(sheet, columns)
-    if (rows := _since_an_origin(sheet, cells, columns[0])) is None:
+    head = cells.head(100)
+    if (rows := _since_an_origin(sheet, cells, head, columns[0])) is None:
         stated = _stated_order(f"{columns[0]} {sheet.units.get(columns[0], '')}")
-        rows = _written(sheet, cells, source.date_order or stated)
+        rows = _written(sheet, cells, head, source.date_order or stated)
     local = rows["local"]
     if local.null_count() > len(local) / 2 and (counted := _counted(sheet, columns, cells)).count() > local.count():
         time = counted
@@ -250,19 +282,18 @@ def read_times(sheet: Sheet, options: FileOptions, source: Source) -> list[str]:
             rows = rows.with_columns(local.set(local < stamps.UNSET_CLOCK, None))
         rows = _from_twin(sheet, rows, [name for name in others if name not in columns])
         time = in_utc(sheet, rows, columns, source, forced=bool(options.timezone))
-    sheet.cells = sheet.cells.with_columns(time.alias(TIME))
+    sheet.set(TIME, time)
     if time.null_count():
         _skip_untimed(sheet, columns, cells)
     return [*columns, *(name for name in others if names_a_time(name))]
 
 
-def _skip_untimed(sheet: Sheet, columns: list[str], cells: pl.Series) -> None:
-    untimed = sheet.cells[TIME].is_null()
+def _skip_untimed(sheet: Sheet, columns: list[str], cells: Column) -> None:
+    untimed = sheet.rows[TIME].is_null()
     # Such as `MEAN VALUE:` between a sonde's sessions.
-    summaries = sheet.cells.select(pl.any_horizontal(pl.col(pl.String).str.ends_with(":"))).to_series().fill_null(False)
-    unread = untimed & ~summaries
+    unread = untimed & ~sheet.any_cell(lambda part: part.str.ends_with(":"))
     if unread.sum() > (~untimed).sum() or untimed.all():
-        unset = cells.filter(untimed).str.contains("1970").any()
+        unset = any(part.str.contains("1970").any() for part in cells.filter(untimed))
         raise UserError(
             f"cannot read the times in {listed(columns)}, such as {sheet.example(cells, untimed)}; "
             + (
@@ -271,7 +302,7 @@ def _skip_untimed(sheet: Sheet, columns: list[str], cells: pl.Series) -> None:
                 else "write them as 2026-06-01 12:00:00, or name another column with --time-column"
             )
         )
-    written = cells.filter(untimed).drop_nulls()
+    written = cells.filter(untimed).drop_nulls().head(1)
     such_as = f" (the first has {quoted(written[0])})" if len(written) else ""
     sheet.notes.append(f"Skipped {sheet.lines(untimed)}: no readable time{such_as}.")
-    sheet.cells = sheet.cells.filter(~untimed)
+    sheet.keep_only(~untimed)

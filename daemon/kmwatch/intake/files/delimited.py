@@ -4,15 +4,17 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 
+import numpy as np
 import polars as pl
 
 from kmwatch.errors import UserError
 from kmwatch.intake.files.clock import looks_like_a_time, names_a_time
-from kmwatch.intake.files.sheet import LINE, Sheet
+from kmwatch.intake.files.sheet import LINE, Sheet, lines
 from kmwatch.intake.values import MISSING_WORDS
 
 Row = list[str]
@@ -165,13 +167,13 @@ def read_cells(body: memoryview, first_line: int, names: Row, separator: str) ->
         cells = read(_requoted(content, separator, first_line - 1))
     cells.columns = columns
     line = pl.int_range(first_line, first_line + len(cells))
-    if b'"' in content and content.count(b"\n") > len(cells) + 1:
+    if b'"' in content and _line_ends(content) > len(cells) + 1:
         line += pl.sum_horizontal(pl.all().str.count_matches("\n")).cum_sum().shift(fill_value=0)
     return cells.with_columns(line.alias(LINE))
 
 
-def _read_table(text: memoryview, header_line: int, separator: str) -> tuple[pl.DataFrame, dict[str, str]]:
-    """The cells and units of a table that starts with its header."""
+def _read_header(text: memoryview, separator: str) -> tuple[Row, dict[str, str], list[bytes]]:
+    """The names and units of a table that starts with its header, and the lines that they take up."""
     head = _head(text[:_HEADER_BYTES])
     rows = (_split(line.decode(errors="replace"), separator) for line in head)
     header, below, first = next(rows), [], 1
@@ -186,21 +188,47 @@ def _read_table(text: memoryview, header_line: int, separator: str) -> tuple[pl.
         if set(map(str.lower, row[1:])) - MISSING_WORDS and not _COMMENT.match(row[0]):
             below.append(row)
         first += 1
-    names, units = _names(header, below)
-    return read_cells(text[sum(map(len, head[:first])) :], header_line + first, names, separator), units
+    return *_names(header, below), head[:first]
 
 
-def _later_headers(text: bytes, start: int, header: Row, separator: str) -> Iterator[int]:
+def _header_starts(text: bytes, header: Row, separator: str) -> Iterator[int]:
     """Exports of several sites or deployments repeat the header, often with other columns."""
     name = next(filter(names_a_time, header), None) or max(header, key=len)
-    for found in re.compile(re.escape(name.encode()) + rb'(?=["\s,;|]).*').finditer(text, start):
+    for found in re.compile(re.escape(name.encode()) + rb'(?=["\s,;|]).*').finditer(text):
         line_start = text.rfind(b"\n", 0, found.start()) + 1
         row = _split(text[line_start : found.end()].decode(), separator)
-        if line_start > start and name in row and _filled(row) > 1 and _time_position(row) is None:
+        if name in row and _filled(row) > 1 and _time_position(row) is None:
             yield line_start
 
 
-def read_delimited(text: bytes) -> Sheet:
+def _tables(
+    blocks: Iterable[bytes], line: int, header: Row, separator: str, units: dict[str, str]
+) -> Iterator[pl.DataFrame]:
+    """One for each block, of text that starts with a header on this line. Fills in `units`."""
+    names, waiting = Row(), b""
+    for block in chain(filter(None, blocks), [b""]):
+        text, tables = waiting + block, []
+        starts = {*_header_starts(text, header, separator), *([0] if waiting or not names else [])}
+        # A header's units may be in the next block.
+        stop = max(starts) if block and starts and len(text) - max(starts) < _HEADER_BYTES else len(text)
+        for start, end in pairwise(sorted({0, *starts, stop})):
+            body, above = memoryview(text)[start:end], list[bytes]()
+            if start in starts:
+                names, its_units, above = _read_header(body, separator)
+                units |= its_units
+            tables.append(read_cells(body[sum(map(len, above)) :], line + len(above), names, separator))
+            line += _line_ends(body)
+        waiting = text[stop:]
+        if tables:
+            yield pl.concat(tables, how="diagonal")
+
+
+def _line_ends(text: bytes | memoryview) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+
+
+def read_delimited(text: bytes, rest: Iterable[bytes] = ()) -> Sheet:
+    """The header must be in the first block of lines."""
     head = _head(text)
     samples = {separator: _sample(head, separator) for separator in _SEPARATORS if separator.encode() in b"".join(head)}
     headers = {
@@ -215,28 +243,27 @@ def read_delimited(text: bytes) -> Sheet:
     separator = next(separator for separator in headers if 2 * dated[separator] >= max(dated.values()))
     header = headers[separator]
 
-    start = sum(map(len, head[:header]))
-    starts = [start, *_later_headers(text, start, samples[separator][0][header], separator), len(text)]
-    units: dict[str, str] = {}
-    tables, line, counted = [], 1, 0
-    for start, end in pairwise(starts):
-        line, counted = line + text.count(b"\n", counted, start), start
-        table, its_units = _read_table(memoryview(text)[start:end], line, separator)
-        tables.append(table)
-        units |= its_units
-    return as_sheet(pl.concat(tables, how="diagonal"), units, separator, text[: starts[0]])
+    preamble, units = text[: sum(map(len, head[:header]))], dict[str, str]()
+    blocks = chain([text[len(preamble) :]], rest)
+    tables = _tables(blocks, 1 + preamble.count(b"\n"), samples[separator][0][header], separator, units)
+    return as_sheet(tables, units, separator, preamble)
 
 
-def as_sheet(cells: pl.DataFrame, units: dict[str, str], separator: str, preamble: bytes) -> Sheet:
-    sheet = Sheet(cells.drop(_OVERFLOW), units, separator=separator, preamble=preamble.decode())
-    header = sheet.preamble.count("\n")
-    spilt = cells[_OVERFLOW].str.strip_chars().fill_null("") != ""
-    if spilt.sum() > len(cells) / 2:
+def as_sheet(tables: Iterable[pl.DataFrame], units: dict[str, str], separator: str, preamble: bytes) -> Sheet:
+    spills: list[pl.Series] = []
+
+    def without_spills(table: pl.DataFrame) -> pl.DataFrame:
+        spilt = (table[_OVERFLOW].str.strip_chars() != "").fill_null(False)
+        spills.append(table[LINE].filter(spilt))
+        return table.drop(_OVERFLOW).filter(~spilt)
+
+    sheet = replace(Sheet.of(map(without_spills, tables)), units=units, separator=separator, preamble=preamble.decode())
+    header, spilt = sheet.preamble.count("\n"), pl.concat(spills)
+    if len(spilt) > len(sheet.rows):
         raise UserError(
-            f"rows have more cells than the header on line {header + 1} has names ({sheet.lines(spilt)}); "
+            f"rows have more cells than the header on line {header + 1} has names ({lines(spilt)}); "
             "name every column, and quote numbers that hold a comma"
         )
-    if spilt.any():
-        sheet.notes.append(f"Skipped {sheet.lines(spilt)}: more cells than the header has names.")
-        sheet.cells = sheet.cells.filter(~spilt)
+    if len(spilt):
+        sheet.notes.append(f"Skipped {lines(spilt)}: more cells than the header has names.")
     return sheet

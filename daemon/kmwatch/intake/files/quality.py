@@ -16,8 +16,8 @@ def _is_bad(cell: str) -> bool | None:
 
 def set_labels_aside(sheet: Sheet, name: str) -> None:
     """Put `BAD` in place of their column, before anything else can take it for a variable, a station or a series."""
-    cells = sheet.cells[column := sheet.find(name, "--labels")].fill_null("")
-    bad = each(cells, _is_bad, pl.Boolean)
+    cells = sheet.cells.pop(column := sheet.find(name, "--labels"))
+    bad = cells.map(lambda part: each(part.fill_null(""), _is_bad, pl.Boolean)).whole()
     if bad.null_count():
         raise UserError(
             f"--labels: column {quoted(column)} holds {sheet.example(cells, bad.is_null())}; "
@@ -25,5 +25,4 @@ def set_labels_aside(sheet: Sheet, name: str) -> None:
         )
     if not bad.any():
         sheet.notes.append(f"Column {quoted(column)} labels no row as bad, so every sensor incident counts as false.")
-    sheet.cells = sheet.cells.with_columns(bad.alias(BAD))
-    sheet.cells.drop_in_place(column)
+    sheet.set(BAD, bad)

@@ -2,21 +2,37 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import starmap
 from unicodedata import normalize
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from kmwatch.config.limits import Limits
 from kmwatch.config.sources import Source
 from kmwatch.errors import UserError
-from kmwatch.inputs import Batch
 from kmwatch.intake import names
 from kmwatch.intake.files.clock import read_times
+from kmwatch.intake.files.column import Column
 from kmwatch.intake.files.numbers import read_numbers
 from kmwatch.intake.files.quality import set_labels_aside
+from kmwatch.intake.files.scratch import Scratch
 from kmwatch.intake.files.series import check_unmixed, widened
-from kmwatch.intake.files.sheet import BAD, LINE, STATION, TIME, FileOptions, Readings, Sheet, each, listed, literal
+from kmwatch.intake.files.sheet import (
+    BAD,
+    LINE,
+    STATION,
+    TIME,
+    FileOptions,
+    Readings,
+    Sheet,
+    each,
+    listed,
+    literal,
+    with_values,
+)
 from kmwatch.intake.plans import bad_name, too_many_variables
 from kmwatch.intake.rejections import quoted
 from kmwatch.intake.values import mask, missing_codes
@@ -31,14 +47,14 @@ _NDBC_NINES = {
 _ESCAPED = r"^'(\s*[=+\-@]|[\t\r])"  # As kmwatch writes text that a spreadsheet would take for a formula.
 
 
-def read_table(sheet: Sheet, stem: str, options: FileOptions, source: Source, limits: Limits, alone: bool) -> Readings:
-    sheet.cells = sheet.cells.rename(literal)
+def read_table(
+    sheet: Sheet, stem: str, options: FileOptions, source: Source, limits: Limits, alone: bool, scratch: Scratch
+) -> Readings:
     if options.labels is not None:
         set_labels_aside(sheet, options.labels)
-    filled = pl.exclude(LINE, BAD).str.contains(r"[^\s\x00\x1a]")
-    if not sheet.names or not sheet.cells[[sheet.names[0]]].select(filled).to_series().all(ignore_nulls=False):
-        sheet.cells = sheet.cells.filter(pl.any_horizontal(filled) if sheet.names else pl.lit(False))
-    if sheet.cells.is_empty():
+    if not sheet.names or not all(_is_filled(part).all(ignore_nulls=False) for part in sheet.cells[sheet.names[0]]):
+        sheet.keep_only(sheet.any_cell(_is_filled))
+    if not len(sheet.rows):
         raise UserError("there are no readings in it")
     if {"time", "station", "score", "incident"} <= {*sheet.names}:
         source = _own_export(sheet, source)
@@ -50,19 +66,28 @@ def read_table(sheet: Sheet, stem: str, options: FileOptions, source: Source, li
 
     unused = [name for name in sheet.names if name not in used]
     choice = names.choose([name for name in unused if not name.startswith("\0")], sheet.units, source)
-    time, codes, columns = sheet.cells[TIME].to_numpy(writable=True), missing_codes(source), {}
+    codes, columns = missing_codes(source), {}
     left_out = defaultdict(list)
     for name, kind in choice.left_out.items():
         left_out[kind].append(name)
     left_out["unnamed"] = [f"column {name[1:]}" for name in unused if name[0] == "\0" and sheet.cells[name].count()]
+
+    def masked(name: str, numbers: Column) -> Iterator[NDArray[np.float64]]:
+        for part, time in numbers.cut(sheet.rows[TIME]):
+            values = mask(part.to_numpy(writable=True), time.to_numpy(), codes)
+            if {"MM", "DD", "hh"} <= set(used):
+                values[values == _NDBC_NINES.get(name, np.nan)] = np.nan
+            yield values
+
     for name, numbers in read_numbers(sheet, choice.fields, source).items():
-        values = mask(numbers.to_numpy(writable=True), time, codes)
-        if {"MM", "DD", "hh"} <= set(used):
-            values[values == _NDBC_NINES.get(name, np.nan)] = np.nan
-        if not numbers.count() or (numbers.is_between(1e8, 1e19).all() and np.isnan(values).all()):
-            left_out["a copy of the time" if numbers.count() else "without numbers"].append(name)
+        if not any(part.count() for part in numbers):
+            left_out["without numbers"].append(name)
+        elif all(part.is_between(1e8, 1e19).all() for part in numbers) and all(
+            np.isnan(values).all() for values in masked(name, numbers)
+        ):
+            left_out["a copy of the time"].append(name)
         else:
-            columns[name] = values
+            columns[name] = numbers
     sheet.notes += [f"Left out {listed(some)}: {kind}." for kind, some in left_out.items() if some]
     if set(choice.left_out.values()) - {names.IGNORED}:
         sheet.notes.append("To watch a column whatever its name, list it in a source's `keep`.")
@@ -74,7 +99,7 @@ def read_table(sheet: Sheet, stem: str, options: FileOptions, source: Source, li
     if source.depth and not series.depth:
         raise UserError(f"--depth: column {quoted(source.depth)} holds no numbers")
 
-    stations = sheet.cells[STATION].unique(maintain_order=True).to_list()
+    stations = sheet.rows[STATION].unique(maintain_order=True).to_list()
     if len(stations) > limits.stations:
         raise UserError(f"{len(stations):,} stations; limits.stations is {limits.stations:,}")
     for name in (*stations, *series.variables):
@@ -88,12 +113,18 @@ def read_table(sheet: Sheet, stem: str, options: FileOptions, source: Source, li
         check_unmixed(
             sheet, [*left_out["an id"], *left_out["a station's name"], *left_out["without numbers"]], [*columns]
         )
-    index = sheet.cells[STATION].cast(pl.Enum(stations)).to_physical().to_numpy().astype(np.int32)
-    batch = Batch(
-        [series._replace(station=name) for name in stations], index, time, np.column_stack([*columns.values()]), 0
-    )
-    bad = sheet.cells[BAD].to_numpy() if BAD in sheet.cells else None
-    return Readings(batch, sheet.cells[LINE].to_numpy(), sheet.notes, bad)
+    index = pl.col(STATION).cast(pl.Enum(stations)).to_physical().cast(pl.Int32)
+    rows = sheet.rows.select(index=index, time=TIME, line=LINE, **{"bad": BAD} if BAD in sheet.rows else {})
+    parts, start = [], 0
+    for values in zip(*starmap(masked, columns.items()), strict=True):
+        if size := len(values[0]):
+            parts.append(scratch.keep(with_values(rows.slice(start, size), values)))
+            start += size
+    return Readings([series._replace(station=name) for name in stations], parts, sheet.notes)
+
+
+def _is_filled(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(r"[^\s\x00\x1a]")
 
 
 def _own_export(sheet: Sheet, source: Source) -> Source:
@@ -105,8 +136,9 @@ def _own_export(sheet: Sheet, source: Source) -> Source:
         for column in {written, as_text(written)} & {*sheet.names}
     }
     if measured:
-        sheet.cells = sheet.cells[[*sheet.origin, "time", "station", *measured]].rename(measured)
-        sheet.cells = sheet.cells.with_columns(pl.col("station").str.replace(_ESCAPED, "$1"))
+        stations = sheet.cells["station"].map(lambda part: part.str.replace(_ESCAPED, "$1"))
+        values = {literal(name): sheet.cells[column] for column, name in measured.items()}
+        sheet.cells = {"time": sheet.cells["time"], "station": stations, **values}
     return source.model_copy(update={"keep": (*source.keep, *measured.values())})
 
 
@@ -118,9 +150,9 @@ def _read_stations(sheet: Sheet, stem: str, options: FileOptions, source: Source
         if options.station_column
         else names.usual(unclaimed, names.STATION_NAMES)
     )
-    stations: pl.Expr | pl.Series = pl.lit(options.station or stem)
+    stations: pl.Expr | pl.Series = pl.lit(options.station or stem, pl.Categorical)
     if column:
-        named = each(sheet.cells[column], names.last_level, pl.String).replace("", None)
+        named = sheet.cells[column].map(lambda part: each(part, names.last_level, pl.String).replace("", None)).coded()
         if options.station and named.drop_nulls().n_unique() > 1:
             raise UserError(f"--station would mix the stations in column {quoted(column)}")
         if not options.station:
@@ -130,5 +162,5 @@ def _read_stations(sheet: Sheet, stem: str, options: FileOptions, source: Source
                     f"No station on {sheet.lines(named.is_null())}: took the one above, or else {stem!r}."
                 )
             stations = named.forward_fill().fill_null(stem)
-    sheet.cells = sheet.cells.with_columns(stations.alias(STATION))
+    sheet.set(STATION, stations)
     return column

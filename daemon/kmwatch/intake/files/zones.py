@@ -2,14 +2,17 @@
 
 import re
 from datetime import UTC, tzinfo
+from typing import Literal
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from kmwatch.config.sources import Source
 from kmwatch.errors import UserError
 from kmwatch.intake import names, stamps
-from kmwatch.intake.files.sheet import Sheet
+from kmwatch.intake.files.sheet import ROWS_A_PART, Sheet
 from kmwatch.intake.rejections import quoted
 from kmwatch.times import HOUR, micros
 
@@ -38,31 +41,37 @@ def _stated(sheet: Sheet, columns: list[str], source: Source) -> tzinfo:
 def _shifted(local: pl.Series, zone: tzinfo) -> pl.Series:
     if not isinstance(zone, ZoneInfo):
         offset = zone.utcoffset(None)
-        return local - (micros(offset) if offset else 0)
+        return local - micros(offset) if offset else local
 
-    def read(times: pl.Expr, ambiguous: pl.Expr) -> pl.Expr:
+    def read(times: pl.Series, ambiguous: Literal["earliest", "latest"]) -> pl.Series:
         placed = times.cast(pl.Datetime("us")).dt.replace_time_zone(zone.key, ambiguous=ambiguous, non_existent="null")
         return placed.cast(pl.Int64)
 
-    # When clocks go back an hour comes twice. Its second pass starts at a step against the file's order, or where
-    # one time has more rows than usual.
-    time, ascending = pl.col("time"), (local.diff() > 0).sum() >= (local.diff() < 0).sum()
-    back = time.diff() < 0 if ascending else time.diff() > 0
-    extra = pl.int_range(pl.len()).over("run") >= round(len(local) / len(local.rle()))
-    twice = (read(time, pl.lit("earliest")) != read(time, pl.lit("latest"))).fill_null(False)
-    rows = local.to_frame("time").with_columns(twice=twice, hour=twice.rle_id(), run=time.rle_id()).with_row_index()
-    again = (
-        rows.filter("twice").with_columns(extra=extra).with_columns(back.fill_null(False).over("hour").alias("back"))
+    parts = [part.to_series() for part in local.to_frame().iter_slices(ROWS_A_PART)]
+    twice = pl.concat(read(part, "earliest") != read(part, "latest") for part in parts).arg_true()
+    second = _second_passes(local.to_numpy(), twice)
+    placed = pl.concat(read(part, "earliest").fill_null(read(part - HOUR, "earliest") + HOUR) for part in parts)
+    return placed.scatter(second, read(local.gather(second), "latest")) if len(second) else placed
+
+
+def _second_passes(local: NDArray[np.int64], twice: pl.Series) -> pl.Series:
+    """When clocks go back an hour comes twice. Of the rows in such hours, its second pass starts at a step against
+    the file's order, or where one time has more rows than usual."""
+    rises, falls = np.count_nonzero(local[1:] > local[:-1]), np.count_nonzero(local[1:] < local[:-1])
+    step, ascending = pl.col("time").diff(), bool(rises >= falls)
+    hour = (pl.col("row") - pl.int_range(pl.len())).rle_id()
+    rows = pl.DataFrame({"row": twice, "time": local[twice.to_numpy()]}).with_columns(hour=hour)
+    rows = rows.with_columns(run=pl.struct("hour", "time").rle_id()).with_columns(
+        extra=pl.int_range(pl.len()).over("run") >= round(len(local) / (1 + rises + falls)),
+        back=(step < 0 if ascending else step > 0).fill_null(False).over("hour"),
     )
     turn = pl.when(pl.col("back").any()).then("back").otherwise("extra").cum_max().over("hour")
-    which = pl.when(pl.col("index").is_in(again.filter(turn == ascending)["index"].implode()))
-    placed = read(time, which.then(pl.lit("latest")).otherwise(pl.lit("earliest")))
-    return rows.select(placed.fill_null(read(time - HOUR, pl.lit("earliest")) + HOUR)).to_series()
+    return rows.filter(turn == ascending)["row"]
 
 
 def _note_summer_time(sheet: Sheet, time: pl.Series) -> None:
-    steps = time.diff()
-    if (steps <= 0).sum() < len(steps) / 10 and (back := (steps <= 0) & (steps == steps.shift() - HOUR)).any():
+    falls = time <= time.shift()
+    if 0 < falls.sum() < len(time) / 10 and (back := falls & (time.diff().diff() == -HOUR)).any():
         sheet.notes.append(
             f"The clock goes back an hour on {sheet.lines(back)}. If it follows summer time, name its place with "
             "--timezone, such as America/Vancouver."
@@ -71,7 +80,7 @@ def _note_summer_time(sheet: Sheet, time: pl.Series) -> None:
 
 def in_utc(sheet: Sheet, rows: pl.DataFrame, columns: list[str], source: Source, *, forced: bool) -> pl.Series:
     """`rows` have the `local` time, and the `zone` that was written with it. `forced` is for --timezone."""
-    zones, time = rows["zone"], rows["local"].clear(len(rows))
+    zones, local = rows["zone"], rows["local"]
     plainly = (
         name
         for name in sheet.names
@@ -81,12 +90,17 @@ def in_utc(sheet: Sheet, rows: pl.DataFrame, columns: list[str], source: Source,
     if forced:
         zones = zones.fill_null(source.timezone)
     elif column and not names.dismissed(source, column) and UTC not in stamps.zones_in(" ".join(columns)):
-        zones = zones.fill_null(sheet.cells[column].str.strip_chars().replace("", None))
-    parts = rows.with_columns(zone=zones).with_row_index().drop_nulls("local").partition_by("zone", as_dict=True)
-    for (text,), part in parts.items():
+        given = sheet.cells[column].map(lambda part: part.str.strip_chars().replace("", None).cast(zones.dtype))
+        zones = zones.fill_null(given.whole())
+    time, timed = local, local.is_not_null()
+    for text in zones.filter(timed).unique(maintain_order=True):
+        own = timed & (zones.is_in([text]) if text else zones.is_null()).fill_null(False)
         if not (zone := stamps.zone_of(text) if text else _stated(sheet, columns, source)):
-            raise UserError(f"{sheet.example(zones, zones == text)} is no known zone; give --timezone")
-        time.scatter(part["index"], _shifted(part["local"], zone))
+            raise UserError(f"{sheet.example(zones, own)} is no known zone; give --timezone")
+        if own.all():
+            time = _shifted(local, zone)
+        else:
+            time = time.clone().scatter(own.arg_true(), _shifted(local.filter(own), zone))
     if rows["zone"].null_count() == len(rows):
         _note_summer_time(sheet, time)
     return time
