@@ -37,7 +37,7 @@ class Scratch:
         return file.fileno()
 
     def write(self, table: pl.DataFrame) -> range:
-        content = table.write_ipc_stream(None, compression="lz4").getbuffer()
+        content = table.write_ipc_stream(None, compression="lz4").getvalue()
         try:
             with open(self._file, "ab", closefd=False) as stream:
                 return range(stream.tell(), stream.tell() + stream.write(content))

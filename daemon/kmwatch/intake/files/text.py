@@ -11,7 +11,7 @@ from kmwatch.errors import UserError
 
 BLOCK_BYTES = 8_000_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030"]
-_LINES_A_CELL = 100
+_LONGEST_CELL = 100_000
 
 
 def read_text(stream: IO[bytes], encoding: str | None) -> tuple[Iterator[bytes], list[str]]:
@@ -68,7 +68,7 @@ def _last_row_end(text: bytes) -> int:
     """A quoted cell may hold line breaks. A quote that stays open for long is a stray one, as in `6" pipe`."""
     last = end = text.rfind(b"\n") + 1
     quotes = text.count(b'"', 0, end) if b'"' in text else 0
-    for _ in range(_LINES_A_CELL):
+    while last - end < min(_LONGEST_CELL, last / 2):
         if not quotes % 2:
             return end
         start = text.rfind(b"\n", 0, end - 1) + 1
