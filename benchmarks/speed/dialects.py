@@ -1,12 +1,14 @@
 """One reading, as each kind of source would send it."""
 
+from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 import orjson
 
-from benchmarks.speed.fleet import Encode, Message, Reading
+from benchmarks.speed.fleet import Encode, Message, Reading, flat_json
+from kmwatch.intake.sparkplug.payload import Payload
 
 Values = dict[str, Any]
 RADIO = [{"gateway_ids": {"gateway_id": "jetty"}, "rssi": -97, "snr": 6.5}]
@@ -45,7 +47,7 @@ def _senml(station: str, time: str, values: Values) -> list[tuple[str, Any]]:
 
 def _line_protocol(station: str, time: str, values: Values) -> list[tuple[str, Any]]:
     fields = ",".join(f"{name}={value}" for name, value in values.items())
-    return [("telegraf/water", f"water,station={station} {fields} {_epoch(time)}000000000")]
+    return [("telegraf/water", f"water,station={station} {fields} {_epoch(time)}000000000".encode())]
 
 
 def _tasmota(station: str, time: str, values: Values) -> list[tuple[str, Any]]:
@@ -56,20 +58,39 @@ def _thingsboard_gateway(station: str, time: str, values: Values) -> list[tuple[
     return [("v1/gateway/telemetry", {station: [{"ts": 1000 * _epoch(time), "values": values}]})]
 
 
+_FLOAT = 9
+_sent: Counter[str] = Counter()
+
+
+def _sparkplug(station: str, time: str, values: Values) -> list[tuple[str, Any]]:
+    """A node's first reading is its birth, and the rest have only aliases."""
+    milliseconds, seq = 1000 * _epoch(time), _sent[station]
+    _sent[station] += 1
+    metrics = [
+        {"alias": alias, "timestamp": milliseconds, "float_value": value}
+        | ({} if seq else {"name": name.encode(), "datatype": _FLOAT})
+        for alias, (name, value) in enumerate(values.items())
+    ]
+    payload = Payload(timestamp=milliseconds, seq=seq % 256, metrics=metrics).SerializeToString()
+    return [(f"spBv1.0/bay/{'NDATA' if seq else 'NBIRTH'}/{station}", payload)]
+
+
 def _encoder(dialect: Callable[[str, str, Values], list[tuple[str, Any]]]) -> Encode:
     def encode(station: str, readings: list[Reading]) -> list[Message]:
         (reading,) = readings
         values = {name: value for name, value in reading.items() if name != "time"}
         return [
-            (topic, body.encode() if isinstance(body, str) else orjson.dumps(body))
+            (topic, body if isinstance(body, bytes) else orjson.dumps(body))
             for topic, body in dialect(station, str(reading["time"]), values)
         ]
 
     return encode
 
 
-DIALECTS = {
-    dialect.__name__.removeprefix("_"): _encoder(dialect)
-    for dialect in (_bare, _tts, _chirpstack, _csijson, _senml, _line_protocol, _tasmota, _thingsboard_gateway)
-}
-"""By the name of the format."""
+_OTHERS = _tts, _chirpstack, _csijson, _senml, _line_protocol, _tasmota, _thingsboard_gateway, _sparkplug, _bare
+DIALECTS = {"json": flat_json} | {dialect.__name__.removeprefix("_"): _encoder(dialect) for dialect in _OTHERS}
+"""By the name of the format. `bare` is last, for its readings have no time, and so move the stations' clocks on."""
+SOURCES = "".join(
+    f'[[sources]]\nformat = "{name}"\nqos = 1\n' + 'topic = "spBv1.0/+/+/{station}"\n' * (name == "sparkplug")
+    for name in DIALECTS
+)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import orjson
 
+from benchmarks.accuracy.records import load_records
 from kmwatch.config import load
 from kmwatch.demo.simulation import Record, simulate
 from kmwatch.store import warm_start
@@ -37,6 +38,18 @@ def record(seed: int, rows: int, variables: int = 6, missing: float = 0.0, inter
     return Record(names, ("",) * variables, parts[0].time, values, parts[0].faulty)
 
 
+def _stretches(lengths: list[int]) -> list[Record]:
+    """From each record in turn, beginning further into it each time. Profiles are left out."""
+    batches = [each.batch for each in load_records() if len(each.batch) >= max(lengths) and each.family != "argo"]
+    found = []
+    for kind, length in enumerate(lengths):
+        batch = batches[kind % len(batches)]
+        first = (len(batch) - length) * kind // len(lengths)
+        part, names = batch.take(slice(first, first + length)), batch.series[0].variables
+        found.append(Record(names, ("",) * len(names), part.time, part.values, np.zeros(length, np.bool_)))
+    return found
+
+
 @dataclass
 class Fleet:
     stations: int
@@ -50,6 +63,8 @@ class Fleet:
     interval: int = MINUTE
     storm: int = 0
     """If not zero, every station has a spike at each so many readings."""
+    real: bool = False
+    """Stretches of the public records that are long enough, in place of simulated ones."""
 
     def __post_init__(self) -> None:
         self.names = [f"station-{number}" for number in range(self.stations)]
@@ -57,6 +72,8 @@ class Fleet:
 
     @cached_property
     def records(self) -> list[Record]:
+        if self.real:
+            return _stretches([start + self.rows for start in self.starts])
         records = []
         for kind, start in enumerate(self.starts):
             records.append(record(kind, start + self.rows, self.variables, self.missing, self.interval))

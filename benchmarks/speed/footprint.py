@@ -1,15 +1,19 @@
-"""Memory with full windows, and the CPU of a daemon with nothing to do."""
+"""Memory with full windows, the CPU of a daemon with nothing to do, and what a reading that comes alone writes."""
 
+from contextlib import closing
+
+import httpx
 import psutil
 
 from benchmarks.page import Rows
 from benchmarks.speed.backlog import warm_daemon
 from benchmarks.speed.fleet import Fleet
-from benchmarks.speed.sender import packets, send_all
+from benchmarks.speed.sender import Sender, packets, send_all
+from kmwatch.store import log, state
 from kmwatch.times import MINUTE
 
 FEW, MANY = 100, 2000
-IDLE_SECONDS = 10
+IDLE_SECONDS = 5
 
 
 def _measure(stations: int) -> tuple[int, float]:
@@ -23,6 +27,24 @@ def _measure(stations: int) -> tuple[int, float]:
         return process.memory_info().rss, process.cpu_percent(IDLE_SECONDS)
 
 
+def _written_alone() -> float:
+    """Bytes for each, over the second segment of the log, in which every station's snapshot is taken once."""
+    segment = state.SEGMENT_BYTES // log.ENTRY_COST
+    fleet = Fleet(FEW, 2 * segment // FEW)
+    with (
+        warm_daemon(fleet) as (broker, daemon),
+        closing(Sender(broker.port)) as sender,
+        httpx.Client(base_url=daemon.url, trust_env=False) as web,
+    ):
+        process, written = psutil.Process(daemon.process.pid), []
+        for sent, packet in enumerate(packets(fleet.messages(range(fleet.rows))), 1):
+            sender.send([packet])
+            while web.get("/api/status").json()["readings"] < sent:
+                pass
+            written.append(process.io_counters().write_bytes)
+    return (written[-1] - written[segment - 1]) / (len(written) - segment)
+
+
 def table() -> Rows:
     (few, idle_few), (many, idle_many) = _measure(FEW), _measure(MANY)
     each = (many - few) / (MANY - FEW)
@@ -31,4 +53,5 @@ def table() -> Rows:
         ["Memory, before any station", f"{(few - FEW * each) / 1e6:.0f} MB"],
         ["Memory for each station", f"{each / 1e3:.0f} KB"],
         [f"Idle CPU, with {FEW} and {MANY:,} stations", f"{idle_few:.1f}% and {idle_many:.1f}% of a core"],
+        [f"Written to disk for a reading that comes alone, with {FEW} stations", f"{_written_alone() / 1e3:.1f} KB"],
     ]

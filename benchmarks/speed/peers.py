@@ -46,12 +46,14 @@ class TreesPeer:
 PEERS: dict[str, Callable[[], Callable[[Values], bool]] | None] = {
     "kmeans": KMeansPeer,
     "trees": TreesPeer,
+    "sparkplug": KMeansPeer,
     "empty": None,
 }
 
 
 def main(kind: str, port: int, stations: int, variables: int, messages: int) -> None:
     from benchmarks.speed.fleet import record
+    from kmwatch.intake.sparkplug.payload import Payload
 
     make, seen = PEERS[kind], 0
     models = defaultdict(make)
@@ -62,7 +64,11 @@ def main(kind: str, port: int, stations: int, variables: int, messages: int) -> 
 
     def on_message(client: Client, _: object, message: MQTTMessage) -> None:
         nonlocal seen
-        if make:
+        if kind == "sparkplug":
+            metrics = Payload.FromString(message.payload).metrics
+            if models[message.topic]({metric.alias: metric.float_value for metric in metrics}):
+                client.publish(f"alerts/{message.topic}", message.payload)
+        elif make:
             body = json.loads(message.payload)
             for reading in body if isinstance(body, list) else [body]:
                 values = {name: value for name, value in reading.items() if name != "time" and value is not None}
@@ -76,7 +82,7 @@ def main(kind: str, port: int, stations: int, variables: int, messages: int) -> 
     client = Client(CallbackAPIVersion.VERSION2)
     client.on_message, client.on_subscribe = on_message, lambda *_: print("ready", flush=True)
     client.connect("127.0.0.1", port, keepalive=600)
-    client.subscribe("stations/+/readings", 1)
+    client.subscribe("spBv1.0/#" if kind == "sparkplug" else "stations/+/readings", 1)
     client.loop_forever()
 
 

@@ -21,7 +21,7 @@ from kmwatch.store.database import Database
 from kmwatch.store.migrations import UNFILED_IN_LOG
 from kmwatch.store.parcels import Numbered
 
-_ENTRY_COST = 10_000
+ENTRY_COST = 10_000
 """Each entry counts as this many bytes more towards a full segment, for replaying one has a fixed cost."""
 _TRIM_ENTRIES = 64
 
@@ -88,7 +88,7 @@ class Log:
             body = index.tobytes() + given.time.astype("<i8").tobytes() + values.astype("<f8").tobytes()
         self.positions.update(positions)
         text, body = orjson.dumps(head), body + _pack_positions(positions)
-        self.segment_cost += _ENTRY_COST + len(text) + len(body)
+        self.segment_cost += ENTRY_COST + len(text) + len(body)
         row = self.last, crc32(body, crc32(text)), text, body, *(parcel or [None] * 4)
         self._database.stage("REPLACE INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
@@ -122,7 +122,7 @@ class Log:
                 known = []
             totals = head["ledger"]  # which format 1 gave by name
             self.last, self.ledger = seq, Ledger(**totals) if isinstance(totals, dict) else Ledger(*totals)
-            self.segment_cost += _ENTRY_COST + len(text) + len(body)
+            self.segment_cost += ENTRY_COST + len(text) + len(body)
             if tick := head.get("tick"):
                 self._stations.update(tick["stations"])
                 if stations := tuple(name for name in tick["stations"] if covered.get(name, 0) < seq):
