@@ -29,7 +29,8 @@ class History:
         return self._length
 
     def parts(self) -> Iterator[pl.DataFrame]:
-        return (rows.with_columns(rows["index"] + offset) for part, offset in self._parts for rows in [part.get()])
+        for part, offset in self._parts:
+            yield part.get().with_columns(pl.col("index") + offset) if offset else part.get()
 
     def column(self, name: str) -> Array:
         return np.concatenate([rows[name].to_numpy() for rows in self.parts()])

@@ -1,7 +1,7 @@
 """The verdicts as a CSV, with one row for each input row, in input order."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from typing import IO
 
@@ -16,7 +16,7 @@ from kmwatch.replay.sorter import PLACE, Sorter
 from kmwatch.spreadsheet import as_text, value_columns
 from kmwatch.times import SECOND
 
-ROWS_AT_ONCE = 65_536
+ROWS_AT_ONCE = 32_768
 
 
 class Sheet:
@@ -34,6 +34,8 @@ class Sheet:
                 self._places[name][number] = place
         self._numbers = ["score", "anomaly", "alert", "expected", *["cluster"] * classes]
         self._words = ["incident", "variable", "reason", "kind", *["grade"] * classes]
+        self._vocabulary: dict[str | None, int] = {None: 0}
+        """Words wait as their places in it, since most are blank and the rest repeat."""
         self._refused: set[str] = set()
         self._verdicts: list[Verdicts] = []
         self._waiting = self._written = 0
@@ -74,20 +76,29 @@ class Sheet:
 
     def _write(self, judged: Sequence[Verdicts], settled: int, refused: frozenset[str]) -> None:
         """`settled` rows, in time order, have had any verdict that they will get."""
-        if tables := [*self._tables(judged)]:
-            self._sorter.put(pl.concat(tables, how="diagonal"))
+        if judged:
+            self._sorter.put(self._compact(judged))
         while self._written < len(self._last_turns) and self._last_turns[self._written] < settled:
             table = self._table(next(self._parts), refused)
             table.write_csv(self._stream, include_header=not self._written, datetime_format=self._time_format)
             self._written += 1
 
-    def _tables(self, judged: Sequence[Verdicts]) -> Iterator[pl.DataFrame]:
-        for verdicts in judged:
-            columns = {name: pl.Series(getattr(verdicts, name), nan_to_null=True) for name in self._numbers}
-            columns |= {name: _words(getattr(verdicts, name)) for name in self._words}
-            columns |= {f"flag_{name}": pl.Series(flags) for name, flags in _flags(verdicts).items()}
-            columns["score"] = pl.Series(verdicts.score.astype(np.float32).round(3), nan_to_null=True)
-            yield pl.DataFrame(columns | {PLACE: verdicts.row.astype(np.uint32)}).filter(verdicts.row >= 0)
+    def _compact(self, judged: Sequence[Verdicts]) -> pl.DataFrame:
+        def joined(name: str) -> Array:
+            return np.concatenate([getattr(verdicts, name) for verdicts in judged])
+
+        row = joined("row")
+        columns = {name: joined(name) for name in self._numbers}
+        columns["score"] = columns["score"].astype(np.float32).round(3)
+        for name in self._words:
+            columns[name] = np.concatenate([self._coded(getattr(verdicts, name)) for verdicts in judged])
+        columns |= {f"flag_{name}": flags for name, flags in _flags(judged).items()} | {PLACE: row.astype(np.uint32)}
+        return pl.DataFrame({name: column[row >= 0] for name, column in columns.items()}, nan_to_null=True)
+
+    def _coded(self, words: Array) -> Array:
+        rows, codes, known = words.nonzero()[0], np.zeros(len(words), np.uint32), self._vocabulary
+        codes[rows] = [known.setdefault(word, len(known)) for word in words[rows].tolist()]
+        return codes
 
     def _values(self, rows: pl.DataFrame, name: str) -> pl.Series:
         """As they were read, so a repeated row has them too."""
@@ -107,11 +118,18 @@ class Sheet:
         def given(name: str, kind: type[pl.DataType]) -> pl.Series:
             return verdicts[name].cast(kind) if name in verdicts else pl.Series(dtype=kind).clear(len(rows))
 
+        def counted(name: str, kind: type[pl.DataType]) -> pl.Series:
+            """From 1, with 0 for none."""
+            column = given(name, kind)
+            return column.replace(0, None) if column.min() == 0 else column
+
         unjudged = pl.Series(
             "too_many_stations" if series.station in refused else "joined" if series.join else "duplicate"
             for series in self._history.series
         )
-        anomaly, words = given("anomaly", pl.UInt8), {name: given(name, pl.String) for name in self._words}
+        vocabulary = pl.Series([word and as_text(word) for word in self._vocabulary], dtype=pl.String)
+        words = {name: vocabulary.gather(given(name, pl.UInt32)) for name in self._words}
+        anomaly = given("anomaly", pl.UInt8)
         if anomaly.null_count():
             words["reason"] = words["reason"].zip_with(anomaly.is_not_null(), unjudged.gather(index))
         names = map(as_text, value_columns([*self._places]))
@@ -124,31 +142,25 @@ class Sheet:
                 "alert": given("alert", pl.UInt8).fill_null(0),
                 **words,
                 "expected": given("expected", pl.Float32),
-                **{name: given(name, pl.Int64).replace(0, None) for name in {"cluster"} & {*self._numbers}},
+                **{name: counted(name, pl.Int64) for name in {"cluster"} & {*self._numbers}},
                 **{column: self._values(rows, name) for column, name in zip(names, self._places, strict=True)},
-                **{f"flag_{name}": given(f"flag_{name}", pl.UInt8).replace(0, None) for name in self._flagged},
+                **{f"flag_{name}": counted(f"flag_{name}", pl.UInt8) for name in self._flagged},
                 "line": rows["line"],
             }
         )
 
 
-def _words(words: Array) -> pl.Series:
-    """Most are blank, and the rest repeat."""
-    rows, places = words.nonzero()[0], np.zeros(len(words), np.uint32)
-    vocabulary: dict[str, int] = {}
-    places[rows] = [vocabulary.setdefault(word, len(vocabulary) + 1) for word in words[rows].tolist()]
-    return pl.Series([None, *map(as_text, vocabulary)], dtype=pl.String).gather(places)
-
-
-def _flags(verdicts: Verdicts) -> dict[str, Array]:
+def _flags(judged: Sequence[Verdicts]) -> dict[str, Array]:
     """By variable, with 0 in the rows of stations that lack it."""
-    starts = np.flatnonzero(np.append(True, verdicts.station[1:] != verdicts.station[:-1]))
-    layouts: dict[tuple[str, ...], int] = {}
-    numbers = [layouts.setdefault(names, len(layouts)) for names in verdicts.variables[starts]]
-    layout = np.repeat(numbers, np.diff(starts, append=len(verdicts.row)))
-    found: dict[str, Array] = defaultdict(lambda: np.zeros(len(layout), np.uint8))
-    for names, number in layouts.items():
-        chosen = layout == number
-        for name, flags in zip(names, verdicts.flags.T, strict=True):
-            np.copyto(found[name], flags, where=chosen)
+    ends = np.cumsum([len(verdicts.row) for verdicts in judged])
+    found: dict[str, Array] = defaultdict(lambda: np.zeros(ends[-1], np.uint8))
+    for verdicts, end in zip(judged, ends, strict=True):
+        starts = np.flatnonzero(np.append(True, verdicts.station[1:] != verdicts.station[:-1]))
+        layouts: dict[tuple[str, ...], int] = {}
+        numbers = [layouts.setdefault(names, len(layouts)) for names in verdicts.variables[starts]]
+        layout = np.repeat(numbers, np.diff(starts, append=len(verdicts.row)))
+        for names, number in layouts.items():
+            chosen = layout == number
+            for name, flags in zip(names, verdicts.flags.T, strict=True):
+                np.copyto(found[name][end - len(layout) : end], flags, where=chosen)
     return found

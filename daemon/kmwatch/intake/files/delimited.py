@@ -250,12 +250,14 @@ def read_delimited(text: bytes, rest: Iterable[bytes] = ()) -> Sheet:
 
 
 def as_sheet(tables: Iterable[pl.DataFrame], units: dict[str, str], separator: str, preamble: bytes) -> Sheet:
-    spills: list[pl.Series] = []
+    spills = [pl.Series(dtype=pl.Int64)]
 
     def without_spills(table: pl.DataFrame) -> pl.DataFrame:
-        spilt = (table[_OVERFLOW].str.strip_chars() != "").fill_null(False)
-        spills.append(table[LINE].filter(spilt))
-        return table.drop(_OVERFLOW).filter(~spilt)
+        if (more := table.drop_in_place(_OVERFLOW)).count():
+            spilt = more.str.strip_chars().fill_null("") != ""
+            spills.append(table[LINE].filter(spilt))
+            return table.filter(~spilt)
+        return table
 
     sheet = replace(Sheet.of(map(without_spills, tables)), units=units, separator=separator, preamble=preamble.decode())
     header, spilt = sheet.preamble.count("\n"), pl.concat(spills)

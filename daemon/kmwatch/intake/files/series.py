@@ -78,7 +78,8 @@ def check_unmixed(sheet: Sheet, labels: list[str], fields: list[str]) -> None:
         for (_, keys), *cells in zip(first.cut(rows), *(sheet.cells[name] for name in fields), strict=True):
             yield keys.hstack([part.alias(str(place)) for place, part in enumerate(cells)]).hash_rows()
 
-    shared = len(rows) - _count(rows, STATION, TIME)
+    time, before = rows[TIME], rows[TIME].shift()
+    shared = 0 if (time > before).all() or (time < before).all() else len(rows) - _count(rows, STATION, TIME)
     if shared > _STRAY * len(rows) and len(rows) - _distinct(whole_rows()) < shared / 2:
         sheet.notes.append(
             f"Rows share a time but differ, on {sheet.lines(_sharing(rows))}. "

@@ -90,7 +90,8 @@ class Sheet:
         scratch, rows, parts = Scratch(shares=4), [], list[dict[str, Kept]]()
         for table in tables:
             for start in range(0, max(len(table), 1), ROWS_A_PART):
-                part = table.slice(start, ROWS_A_PART).cast({LINE: pl.UInt32}).to_dict()
+                part = table.slice(start, ROWS_A_PART).to_dict()
+                part[LINE] = part[LINE].cast(pl.UInt32)
                 rows.append(pl.DataFrame([part.pop(name) for name in (LINE, TIME, STATION, BAD) if name in part]))
                 parts.append({name: scratch.keep(column.to_frame("cell")) for name, column in part.items()})
         sizes = [*map(len, rows)]

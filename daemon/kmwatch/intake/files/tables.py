@@ -15,7 +15,7 @@ from kmwatch.config.sources import Source
 from kmwatch.errors import UserError
 from kmwatch.intake import names
 from kmwatch.intake.files.clock import read_times
-from kmwatch.intake.files.column import Column
+from kmwatch.intake.files.column import Column, categories
 from kmwatch.intake.files.numbers import read_numbers
 from kmwatch.intake.files.quality import set_labels_aside
 from kmwatch.intake.files.scratch import Scratch
@@ -99,7 +99,7 @@ def read_table(
     if source.depth and not series.depth:
         raise UserError(f"--depth: column {quoted(source.depth)} holds no numbers")
 
-    stations = sheet.rows[STATION].unique(maintain_order=True).to_list()
+    stations, index = _numbered(sheet.rows[STATION])
     if len(stations) > limits.stations:
         raise UserError(f"{len(stations):,} stations; limits.stations is {limits.stations:,}")
     for name in (*stations, *series.variables):
@@ -113,7 +113,6 @@ def read_table(
         check_unmixed(
             sheet, [*left_out["an id"], *left_out["a station's name"], *left_out["without numbers"]], [*columns]
         )
-    index = pl.col(STATION).cast(pl.Enum(stations)).to_physical().cast(pl.Int32)
     rows = sheet.rows.select(index=index, time=TIME, line=LINE, **{"bad": BAD} if BAD in sheet.rows else {})
     parts, start = [], 0
     for values in zip(*starmap(masked, columns.items()), strict=True):
@@ -121,6 +120,15 @@ def read_table(
             parts.append(scratch.keep(with_values(rows.slice(start, size), values)))
             start += size
     return Readings([series._replace(station=name) for name in stations], parts, sheet.notes)
+
+
+def _numbered(coded: pl.Series) -> tuple[list[str], pl.Series]:
+    """The names in the order in which they come, and each row's place among them."""
+    names = coded.unique(maintain_order=True)
+    codes = names.to_physical().to_numpy()
+    places = np.zeros(codes.max() + 1, np.int32)
+    places[codes] = np.arange(len(codes))
+    return names.to_list(), pl.Series(places).gather(coded.to_physical())
 
 
 def _is_filled(cells: pl.Series) -> pl.Series:
@@ -150,7 +158,7 @@ def _read_stations(sheet: Sheet, stem: str, options: FileOptions, source: Source
         if options.station_column
         else names.usual(unclaimed, names.STATION_NAMES)
     )
-    stations: pl.Expr | pl.Series = pl.lit(options.station or stem, pl.Categorical)
+    stations: pl.Expr | pl.Series = pl.lit(options.station or stem, categories())
     if column:
         named = sheet.cells[column].map(lambda part: each(part, names.last_level, pl.String).replace("", None)).coded()
         if options.station and named.drop_nulls().n_unique() > 1:

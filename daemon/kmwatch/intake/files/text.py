@@ -9,7 +9,7 @@ from typing import IO
 
 from kmwatch.errors import UserError
 
-BLOCK_BYTES = 8_000_000
+BLOCK_BYTES = 4_000_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030"]
 _LONGEST_CELL = 100_000
 
