@@ -1,13 +1,11 @@
-import gc
 import os
 import shutil
-import subprocess
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
 
-from kmwatch.cli import main
+from tests.commands import run_here
 from tests.records import ABSENT, RECORDS
 from tests.servers import PATH, Kmwatch, Mosquitto
 
@@ -35,20 +33,10 @@ def program():
 
 
 @pytest.fixture
-def kmwatch(capsys, monkeypatch, tmp_path):
-    """Runs a command in `tmp_path`, and in this process, which saves a second or two of imports."""
+def kmwatch(monkeypatch, tmp_path):
+    """Runs a command, with `tmp_path` as the working folder."""
     monkeypatch.chdir(tmp_path)
-    thresholds = gc.get_threshold()  # replay changes them
-
-    def run(*words):
-        words = [str(word) for word in words]
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as ended:
-            main(words)
-        return subprocess.CompletedProcess(words, ended.value.code or 0, *capsys.readouterr())
-
-    yield run
-    gc.set_threshold(*thresholds)
+    return run_here
 
 
 @pytest.fixture

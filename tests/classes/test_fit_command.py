@@ -1,6 +1,4 @@
 import csv
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +9,6 @@ from kmwatch.config.classes import Classes, ClassModel
 
 HAIHE = Path(__file__).parents[2] / "configs" / "haihe.toml"
 CONFIG = '[classes]\nmodel = "model.json"\ncolumns = { DO = "do", CODMn = "cod" }\n'
-
-
-@pytest.fixture
-def kmwatch(tmp_path):
-    def run(*arguments):
-        command = [sys.executable, "-m", "kmwatch", *map(str, arguments)]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=False)
-
-    return run
 
 
 @pytest.fixture

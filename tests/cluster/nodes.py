@@ -17,17 +17,18 @@ from paho.mqtt.enums import CallbackAPIVersion
 from kmwatch.cluster.connection import ask
 from kmwatch.cluster.stream import STREAM, jetstream
 from kmwatch.config import load
+from tests.commands import run_here
 from tests.servers import Kmwatch, Server, free_port, wait_for
 
 
-def kmwatch(*words, env=None):
+def kmwatch(*words):
     command = [sys.executable, "-m", "kmwatch", *map(str, words)]
     clean = {name: value for name, value in os.environ.items() if not name.startswith("KMWATCH_")}
-    return subprocess.run(command, capture_output=True, text=True, env=clean | (env or {}), timeout=120)
+    return subprocess.run(command, capture_output=True, text=True, env=clean, timeout=120)
 
 
 def succeed(*words, env=None):
-    done = kmwatch(*words, env=env)
+    done = run_here(*words, env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

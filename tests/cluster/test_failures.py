@@ -9,16 +9,18 @@ from tests.cluster.nodes import total
 from tests.servers import wait_for
 
 ROWS, RESIZE_AT = 800, 710
+IN_A_MESSAGE = 5  # NATS replicates one connection's messages one at a time
 FAULTS = [Fault("step", "ph", start, 20, size=8) for start in (560, 700)]
 RECORDS = {f"station-{number}": simulate("river", ROWS, seed=number, faults=FAULTS) for number in range(12)}
 COUNTS = ("messages", "readings", "anomalies", "duplicates", "late", "incidents")
 
 
 def rounds(start, end, halfway=None):
-    for row in range(start, end):
-        if halfway and row == ROWS // 2:
+    for first in range(start, end, IN_A_MESSAGE):
+        if halfway and first == ROWS // 2:
             assert halfway.wait(120)
-        yield [(f"stations/{name}/readings", record.message(row)) for name, record in RECORDS.items()]
+        rows = range(first, first + IN_A_MESSAGE)
+        yield [(f"stations/{name}/readings", [*map(record.message, rows)]) for name, record in RECORDS.items()]
 
 
 def heard(messages):

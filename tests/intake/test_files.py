@@ -1,7 +1,6 @@
 import gzip
 import io
 import json
-import subprocess
 import sys
 from datetime import datetime
 from operator import itemgetter
@@ -17,6 +16,7 @@ from kmwatch.config.limits import Limits
 from kmwatch.config.sources import Source
 from kmwatch.errors import UserError
 from kmwatch.intake.files import FileOptions, read_file, read_files
+from tests.commands import run_here
 from tests.intake.examples import CASES, cases, rows
 
 CLEAN = "time,ph,cond\n2026-06-13T12:00:00Z,7.9,1234.5\n2026-06-13T13:30:00Z,-0.25,\n"
@@ -456,7 +456,7 @@ def test_spellings_of_one_name_get_a_note(read):
 
 def test_what_kmwatch_writes_is_read_back(tmp_path):
     def kmwatch(*words):
-        subprocess.run([sys.executable, "-m", "kmwatch", *words], cwd=tmp_path, check=True, capture_output=True)
+        run_here(*words, cwd=tmp_path).check_returncode()
 
     (tmp_path / "in.csv").write_text("site,time,ph,score,-x\n=a,2026-06-13T12:00Z,7.9,1,2\nb,2026-06-13T12:00Z,8,,3\n")
     kmwatch("replay", "in.csv", "--state", "state", "--out", "verdicts.csv")
@@ -538,5 +538,5 @@ def test_a_capture_is_read_by_the_configured_sources_and_says_what_they_reject(t
 
 def test_the_parts_of_a_captured_reading_are_judged_together(tmp_path):
     (tmp_path / "capture").write_text("1781352000 farm/a/ph 7.9\n1781352001 farm/a/do 9\n")
-    subprocess.run([sys.executable, "-m", "kmwatch", "replay", "capture", "--out", "out.csv"], cwd=tmp_path, check=True)
+    run_here("replay", "capture", "--out", "out.csv", cwd=tmp_path).check_returncode()
     assert pl.read_csv(tmp_path / "out.csv")["reason"].to_list() == [None, "joined"]

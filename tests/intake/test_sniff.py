@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import tomllib
 
 import pytest
@@ -11,14 +9,14 @@ from kmwatch.config.service import Broker
 from kmwatch.config.sources import Source
 from kmwatch.intake.guess import as_toml, guess
 from kmwatch.intake.messages import Decoder
+from tests.commands import run_here
 from tests.intake.examples import EXAMPLES, NOW, message, rows
 from tests.intake.sparkplug import Node
 from tests.servers import Mosquitto, free_port
 
 
 def sniff(url, *options):
-    command = [sys.executable, "-m", "kmwatch", "sniff", "--broker", url, "--seconds", "0.5", *options]
-    return subprocess.run(command, capture_output=True, encoding="utf-8")
+    return run_here("sniff", "--broker", url, "--seconds", "0.5", *options)
 
 
 def test_the_printed_configuration_reads_every_format_on_a_broker(mosquitto, tmp_path):

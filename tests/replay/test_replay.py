@@ -7,6 +7,7 @@ import pytest
 
 from kmwatch.demo.simulation import Fault, simulate
 from kmwatch.times import DAY
+from tests.commands import run_here
 from tests.servers import ROOT
 
 RECORD = simulate("river", 1200, faults=[Fault("step", "ph", 900, 10)])
@@ -23,8 +24,7 @@ def save(path, messages):
 @pytest.fixture
 def replay(tmp_path):
     def run(*arguments):
-        command = [sys.executable, "-m", "kmwatch", "replay", *arguments, "--out", "verdicts.csv"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        done = run_here("replay", *arguments, "--out", "verdicts.csv", cwd=tmp_path)
         assert done.returncode == 0, done.stderr
         with (tmp_path / "verdicts.csv").open(newline="") as file:
             return list(csv.DictReader(file)), done.stdout
@@ -69,11 +69,12 @@ def test_the_report_never_replaces_the_verdicts(tmp_path):
     assert (done.returncode, "--out and --report both name" in done.stderr) == (1, True)
 
 
-def test_a_name_beyond_the_terminals_encoding_is_escaped(replay, tmp_path, monkeypatch):
+def test_a_name_beyond_the_terminals_encoding_is_escaped(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     (tmp_path / "c.toml").write_text("[variables.do]\nmin = 2")
     (tmp_path / "a.csv").write_text("time,station,do\n2024-01-01,Río,1\n", encoding="utf-8")
-    assert r"R\xedo" in replay("a.csv", "--config", "c.toml")[1]
+    command = [sys.executable, "-m", "kmwatch", "replay", "a.csv", "--config", "c.toml"]
+    assert rb"R\xedo" in subprocess.check_output(command, cwd=tmp_path)
 
 
 def test_a_mistyped_limit_is_pointed_out(tmp_path):
@@ -134,5 +135,5 @@ def test_water_classes_reach_the_verdicts(replay, tmp_path, records):
     graded, _ = replay(*arguments)
     assert {v["cluster"] for v in graded} == {""}
     assert {v["grade"] for v in graded} >= {"I", "II", "III", "IV", "V", "worse than V"}
-    subprocess.run([sys.executable, "-m", "kmwatch", "classes", "fit", *arguments], cwd=tmp_path, check=True)
+    run_here("classes", "fit", *arguments, cwd=tmp_path).check_returncode()
     assert {v["cluster"] for v in replay(*arguments)[0]} >= set("12345")

@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 import tracemalloc
 from itertools import pairwise
 
@@ -17,6 +15,7 @@ from kmwatch.times import DAY, HOUR, MINUTE, iso
 from kmwatch.web import report
 from kmwatch.web.report import archived, make_report, write_report
 from kmwatch.web.tally import Coverage, Tally
+from tests.commands import run_here
 from tests.servers import ROOT
 from tests.web.canned import AWKWARD, Canned, action, alert, resolved, river, summary
 from tests.web.judged import Shelf, judged
@@ -246,8 +245,7 @@ def test_replay_leaves_a_bad_clock_off_the_plots_and_says_what_it_left_out(tmp_p
     times = [iso(at(row)) for row in (*range(30), 29)]
     times[20] = "2099-01-01T00:00:00Z"
     (tmp_path / "weir.csv").write_text("time,ph,crew\n" + "".join(f"{time},7.5,ann\n" for time in times))
-    command = [sys.executable, "-m", "kmwatch", "replay", "weir.csv", "--report", "report.html"]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    run_here("replay", "weir.csv", "--report", "report.html", cwd=tmp_path).check_returncode()
     text = (tmp_path / "report.html").read_text("utf-8")
     assert rows_of(text, "Stations")[0][-3:] == ["30", "2020-01-01", "2020-01-01"]
     for words in (">06:00</text>", "1 reading with a faulty clock", "1 row repeated", "crew"):
@@ -261,8 +259,7 @@ def test_a_replay_and_the_archive_that_it_fills_give_the_same_report(tmp_path):
     rows = (",".join(map(str, record.message(row).values())) for row in range(1200))
     (tmp_path / "weir.csv").write_text("\n".join([",".join(record.message(0)), *rows]))
     for words in ("replay weir.csv --report replayed.html", "report --out archived.html"):
-        command = [sys.executable, "-m", "kmwatch", *words.split(), "--state", "state"]
-        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+        run_here(*words.split(), "--state", "state", cwd=tmp_path).check_returncode()
     replayed, archived = ((tmp_path / f"{name}.html").read_text("utf-8") for name in ("replayed", "archived"))
     assert replayed.count("<details") >= 2
     assert replayed.replace("weir.csv", "All stations") == archived

@@ -1,8 +1,6 @@
 """A real daemon behind nginx, from an alert's link to a verdict."""
 
 import re
-import subprocess
-import sys
 
 import httpx
 import pytest
@@ -10,6 +8,7 @@ from playwright.sync_api import expect
 
 from kmwatch.demo.simulation import Fault, simulate
 from kmwatch.web import signin
+from tests.commands import run_here
 from tests.servers import Server, free_port, wait_for
 from tests.web.canned import AWKWARD, Canned, alert, summary
 
@@ -34,7 +33,7 @@ http {{
 
 def command(service, *words):
     options = ["--config", service.config_file, "--state", service.state]
-    done = subprocess.run([sys.executable, "-m", "kmwatch", *words, *options], capture_output=True, text=True)
+    done = run_here(*words, *options)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
