@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from typing import Any
 
 import orjson
@@ -26,7 +26,7 @@ _FIELDS_FOR_EACH_VARIABLE = 16  # A network server's envelope has many more fiel
 
 def text_of(payload: bytes) -> str:
     try:
-        return payload.decode("utf-8-sig").rstrip("\0")
+        return payload.decode().removeprefix("\ufeff").rstrip("\0")
     except UnicodeDecodeError:
         raise Unreadable("not_text", f"not UTF-8; it starts {payload[:8].hex(' ')}") from None
 
@@ -57,24 +57,28 @@ def flatten(reading: object, limits: Limits, depth: int = 1, lists: Lists | None
     if SCALARS.issuperset(map(type, reading.values())):
         return reading
     record: Record = {}
-    most = _FIELDS_FOR_EACH_VARIABLE * limits.variables
-
-    def walk(node: Any, prefix: str, depth: int) -> None:
-        check_size(record, limits, depth)
-        for key, value in node.items() if type(node) is dict else enumerate(node):
-            if type(value) in SCALARS:
-                record[f"{prefix}{key}"] = value
-                if len(record) > most:
-                    check_size(record, limits)
-            elif type(value) is dict:
-                walk(value, shortened(f"{prefix}{key}", limits) + ".", depth + 1)
-            elif lists is None:
-                walk(value, shortened(f"{prefix}{key}", limits) + "." + POSITION, depth + 1)
-            else:
-                lists[shortened(f"{prefix}{key}", limits)] = value, depth + 1
-
-    walk(reading, "", depth)
+    check_size(reading, limits, depth)
+    _walk(reading.items(), "", depth, record, limits, lists)
+    check_size(record, limits)
     return record
+
+
+def _walk(
+    items: Iterable[tuple[Any, Any]], prefix: str, depth: int, record: Record, limits: Limits, lists: Lists | None
+) -> None:
+    for key, value in items:
+        if (kind := type(value)) in SCALARS:
+            record[f"{prefix}{key}"] = value
+            continue
+        path = shortened(f"{prefix}{key}", limits)
+        if kind is list and lists is not None:
+            lists[path] = value, depth + 1
+            continue
+        check_size(range(len(record) + len(value)), limits, depth + 1)
+        if kind is dict:
+            _walk(value.items(), f"{path}.", depth + 1, record, limits, lists)
+        else:
+            _walk(enumerate(value), f"{path}.{POSITION}", depth + 1, record, limits, lists)
 
 
 def shortened(key: str, limits: Limits) -> str:

@@ -1,8 +1,8 @@
 """Each format's payload, to flat records. A source's paths then say which fields are station, time and values."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from math import isnan
 from typing import Any
 
 from kmwatch.config.limits import Limits
@@ -18,6 +18,7 @@ Parser = Callable[[bytes, Route, int], Parsed | None]
 """Takes a payload and the time at which it was received. Gives None for what is never a reading. Raises Unreadable."""
 
 _SENML_RELATIVE_BELOW = 2**28
+_SENML_OWN_FIELDS = frozenset(("n", "u", "t", "v", "s"))
 _DEVICE_URN = re.compile(r"urn:dev:\w+:[^:/]+")
 _DATASTREAM = re.compile(r"(?:Multi)?Datastreams\([^/]+\)")
 
@@ -30,11 +31,13 @@ def _expect(value: Any, kind: type, what: str) -> Any:
 
 def _bare(payload: bytes, route: Route, received: int) -> Parsed | None:
     text = text_of(payload).strip().strip('"')
+    if "," in text and route.source.decimal_comma is None:  # It may be a list.
+        raise Unreadable("not_a_number", f"{quoted(text)} is not a number")
+    if not isnan(value := number(text, route.source.decimal_comma)) or is_value(text, route.source):
+        return ({"value": value},), None
     if text.lower() in ("true", "false", "on", "off"):
         return None
-    if ("," in text and route.source.decimal_comma is None) or not is_value(text, route.source):  # It may be a list.
-        raise Unreadable("not_a_number", f"{quoted(text)} is not a number")
-    return [{"value": text}], None
+    raise Unreadable("not_a_number", f"{quoted(text)} is not a number")
 
 
 def _tasmota(payload: bytes, route: Route, received: int) -> Parsed:
@@ -101,41 +104,44 @@ def _senml_name(base: str, name: str) -> tuple[str, str]:
     return name.removesuffix(variable).rstrip(":/.-_"), variable
 
 
-def _senml_entries(pack: Any, limits: Limits) -> Iterator[Record]:
-    """Each with the base fields that are in force."""
-    base: Record = {"bn": "", "bt": 0, "bu": "", "bv": 0, "bs": 0}
+def _senml_values(pack: Any, route: Route) -> Iterator[tuple[tuple[str, str, str], str, float, float]]:
+    """Each value's station, name and kind; its unit; its time in seconds; and the number, with the bases in force."""
+    limits, base_name, base_unit, base_time, bases = route.limits, "", "", 0.0, {"s": 0.0, "v": 0.0}
+    apart = route.station and not names.dismissed(route.source, "bn")
     for entry in _expect(pack, list, "an array of SenML records"):
         entry = flatten(entry, limits, 2)
-        if unknown := next((key for key in entry if key.endswith("_")), None):
-            raise Unreadable("wrong_shape", f"SenML forbids reading a pack without understanding {quoted(unknown)}")
-        base |= {key: entry[key] for key in base if key in entry}
-        yield {"n": "", "t": 0, "u": base["bu"]} | base | entry
+        if not entry.keys() <= _SENML_OWN_FIELDS:
+            if unknown := next((key for key in entry if key.endswith("_")), None):
+                raise Unreadable("wrong_shape", f"SenML forbids reading a pack without understanding {quoted(unknown)}")
+            base_name, base_unit = _expect(entry.get("bn", base_name), str, "text at bn"), entry.get("bu", base_unit)
+            base_name, base_time = shortened(base_name, limits), number(entry.get("bt", base_time))
+            bases = {kind: number(entry.get(f"b{kind}", base)) for kind, base in bases.items()}
+        unit = shortened(_expect(entry.get("u", base_unit), str, "text at u"), limits)
+        station, name = _senml_name(base_name, shortened(_expect(entry.get("n", ""), str, "text at n"), limits))
+        name = (route.within_station(station) if apart else "") + (name or unit or "value")
+        seconds = base_time + number(entry["t"]) if "t" in entry else base_time
+        for kind, base in bases.items():
+            if kind in entry:
+                yield (route.station or station, name, kind), unit, seconds, base + number(entry[kind])
 
 
 def _senml(payload: bytes, route: Route, received: int) -> Parsed:
-    found: list[tuple[str, str, str, str, Record]] = []
-    kinds: dict[tuple[str, str, str], set[str]] = defaultdict(set)
-    for entry in _senml_entries(parse_json(payload), route.limits):
-        base, name, unit = (
-            shortened(_expect(entry[key], str, f"text at {key}"), route.limits) for key in ("bn", "n", "u")
-        )
-        station, name = _senml_name(base, name)
-        part = "" if names.dismissed(route.source, "bn") else route.within_station(station)
-        station, name = route.station or station, part + (name or unit or "value")
-        for kind in sorted(entry.keys() & {"v", "s"}):
-            found.append((station, name, kind, unit, entry))
-            kinds[station, name, kind].add(unit)
+    found = [*_senml_values(parse_json(payload), route)]
+    last_units = {series: unit for series, unit, _, _ in found}
+    in_two_units = {series for series, unit, _, _ in found if unit != last_units[series]}
     readings: dict[tuple[str, float], Record] = {}
     units: Record = {}
-    for station, name, kind, unit, entry in found:
-        key = f"values.{name}" + f".{unit}" * (len(kinds[station, name, kind]) > 1)
-        key += ".sum" * (kind == "s" and (station, name, "v") in kinds)
-        seconds = number(entry["bt"]) + number(entry["t"])
-        # A reading from "now" has no time of its own, so a retained one is known for a repeat.
-        time = seconds + received / SECOND if seconds < _SENML_RELATIVE_BELOW else seconds
-        record = readings.setdefault((station, seconds), {"station": station, "time": time if seconds else None})
-        record[key], units[key] = number(entry[f"b{kind}"]) + number(entry[kind]), unit
-        check_size(units, route.limits)
+    for series, unit, seconds, value in found:
+        station, name, kind = series
+        key = f"values.{name}.{unit}" if series in in_two_units else f"values.{name}"
+        if kind == "s" and (station, name, "v") in last_units:
+            key += ".sum"
+        if (record := readings.get((station, seconds))) is None:
+            # A reading from "now" has no time of its own, so a retained one is known for a repeat.
+            time = seconds + received / SECOND if seconds < _SENML_RELATIVE_BELOW else seconds
+            record = readings[station, seconds] = {"station": station, "time": time if seconds else None}
+        record[key], units[key] = value, unit
+    check_size(units, route.limits)
     return readings.values(), Hints(tuple(units.items()))
 
 

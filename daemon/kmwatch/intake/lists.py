@@ -59,7 +59,8 @@ def readings(document: Any, route: Route) -> Parsed:
         opened = [_object(item, depth, route) for item in items]
         records = _items(opened, route, whole=True).samples
         partial = len(opened) == 1 and not opened[0].samples and records[0] is not opened[0].fields
-    units = {key.removesuffix(UNIT): each.pop(key) for each in records for key in [*each] if key.endswith(UNIT)}
+    with_units = [each for each in records if UNIT in "".join(each)]
+    units = {key.removesuffix(UNIT): each.pop(key) for each in with_units for key in [*each] if key.endswith(UNIT)}
     return _inherit(shared, records, route), Hints(tuple(units.items()), partial=partial)
 
 
@@ -91,13 +92,14 @@ def _taken(document: Any, path: str, *kinds: type) -> Any:
 def _enveloped(document: Any, path: str, depth: int, route: Route) -> list[Record]:
     """Only the lists among the values are opened. Those around them are of gateways and the like."""
     values = _taken(document, path, dict, list) or {}
-    around, depth = flatten(document, route.limits, depth), depth + path.count(".") + 1
+    around = flatten(document, route.limits, depth, None if route.indexed else {})
+    depth += path.count(".") + 1
     opened = _list(values, depth, route) if type(values) is list else _object(values, depth, route)
     records = []
     for record in _items([opened], route, whole=True).samples:
-        timing = ROLES[tuple(record)].timing
-        time = {route.source.time_path or "time": stamp_of(record, timing)} if opened.samples and timing.parts else {}
-        records.append({f"{path}.{key}": value for key, value in record.items()} | time)
+        records.append({f"{path}.{key}": value for key, value in record.items()})
+        if opened.samples and (timing := ROLES[tuple(record)].timing).parts:
+            records[-1][route.source.time_path or "time"] = stamp_of(record, timing)
     return _inherit(around, records, route)
 
 
@@ -109,6 +111,8 @@ def _object(node: Any, depth: int, route: Route) -> _Opened:
         del fields[roles.echo]
     if not roles.timing.parts and is_time(fields.get("t")) and "t" not in route.source.keep:
         fields["time"] = fields.pop("t")
+    if not lists:
+        return _Opened(fields, [])
     if (time := names.usual(lists, [*names.TIME_NAMES, "t"])) and any(map(is_time, (times := lists[time][0])[:1])):
         columns = {key: lists.pop(key)[0] for key in [*lists] if len(lists[key][0]) == len(times)}
         _check_growth(columns, len(times), route)
@@ -149,6 +153,10 @@ def _items(opened: list[_Opened], route: Route, *, whole: bool = False) -> _Open
     """With `whole`, each item is a reading even if it has no time."""
     fields: Record = {}
     samples: list[Record] = []
+    if whole and len(opened) == 1 and not (opened[0].samples or route.source.variable_path):
+        only = opened[0].fields
+        if ROLES[tuple(only)].plain:
+            return _Opened(fields, [only])
     parts = [not whole and (bool(each.samples) or not ROLES[tuple(each.fields)].timing.parts) for each in opened]
     labels, nameless = labels_of([each.fields for each in opened], parts, route), 0
     check_size({*labels}, route.limits)
@@ -185,10 +193,12 @@ def _with_samples(item: _Opened, route: Route) -> list[Record]:
 
 
 def _inherit(shared: Record, records: list[Record], route: Route) -> list[Record]:
+    if not shared:
+        return records
     _check_growth(shared, len(records), route)
-    return [shared | record for record in records] if shared else records
+    return [shared | record for record in records]
 
 
 def _check_growth(shared: Record, count: int, route: Route) -> None:
-    if sum(len(key) + 4 for key in shared) * count > 2 * route.limits.payload_bytes:
+    if (sum(map(len, shared)) + 4 * len(shared)) * count > 2 * route.limits.payload_bytes:
         raise Unreadable("too_large", "the fields around its readings, repeated in each, exceed limits.payload_bytes")

@@ -27,9 +27,12 @@ class Route:
     """Unless the message is to name it."""
     variable: str = ""
     pathless: bool = field(init=False)
+    indexed: bool = field(init=False)
+    """The path to its station or its time leads through a list."""
 
     def __post_init__(self) -> None:
         self.pathless = not (self.source.readings_path or self.source.values_path or self.source.variable_path)
+        self.indexed = any(map(str.isdecimal, f"{self.source.station_path}.{self.source.time_path}".split(".")))
 
     def within_station(self, owner: str) -> str:
         """Where the route names the station, what is left of a message's own name for it tells its parts apart."""

@@ -31,16 +31,20 @@ def tidied(text: str) -> str:
 
 def number(cell: object, decimal_comma: bool | None = None) -> float:
     """NaN for booleans and words, and for 1,234 if the mark is unknown."""
-    if type(cell) is str and (decimal_comma or not cell.replace(".", "", 1).isdecimal()):
+    if type(cell) is float:
+        return cell
+    if type(cell) is str:
+        if not decimal_comma and cell.removeprefix("-").replace(".", "", 1).isdecimal():
+            return float(cell)
         cell = tidied(cell)
         comma, point = re.match(WITH_COMMA, cell), re.match(WITH_POINT, cell)
         if comma and (decimal_comma or not point):
             cell = cell.replace(".", "").replace(",", ".")
         elif point and (decimal_comma is False or not comma):
             cell = cell.replace(",", "")
-    if type(cell) in (int, float) or (type(cell) is str and "_" not in cell):
+    if type(cell) is int or (type(cell) is str and "_" not in cell):
         try:
-            return float(cell)  # type: ignore[arg-type]
+            return float(cell)
         except ValueError, OverflowError:
             pass
     return math.nan

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +19,8 @@ _NOT_MEASURED = ("Node Control/", "Device Control/", "Node Info/", "Properties/"
 _ONE_SCAN_MS = 1000
 
 
-class Change(NamedTuple):
-    milliseconds: int
-    name: str
-    value: float | None
+Change = tuple[int, str, float | None]
+"""When in milliseconds, a metric's name, and its value."""
 
 
 @dataclass
@@ -37,34 +36,39 @@ class Metrics:
 
     def read(self, payload: Any, limits: Limits, *, birth: bool) -> list[Change]:
         """A birth's values are current as of the birth, however long ago they last changed."""
-        changes = []
+        changes, types, well, sent_at = [], self.types, self.well, payload.timestamp
         for name, metric, outer in self._named(payload.metrics, limits, birth):
-            properties = dict(zip(metric.properties.keys, metric.properties.values, strict=False))
-            if birth and b"engUnit" in properties:
-                self.units[name] = properties[b"engUnit"].string_value[:200].decode(errors="replace")
-            value = _value(metric, kind := self.types.setdefault(name, metric.datatype))
-            if name.startswith(_NOT_MEASURED) or not (
-                kind in _NUMERIC or (not kind and (value is not None or name in self.well))
+            if (kind := types.get(name)) is None:
+                kind = types[name] = metric.datatype
+                check_size(types, limits)
+            value, good = _value(metric, kind), True
+            if metric.HasField("properties"):
+                properties = dict(zip(metric.properties.keys, metric.properties.values, strict=False))
+                if birth and b"engUnit" in properties:
+                    self.units[name] = properties[b"engUnit"].string_value[:200].decode(errors="replace")
+                good = b"Quality" not in properties or properties[b"Quality"].int_value == _GOOD
+            if name not in well and (
+                name.startswith(_NOT_MEASURED) or not (kind in _NUMERIC or (not kind and value is not None))
             ):
                 continue
-            if b"Quality" in properties and properties[b"Quality"].int_value != _GOOD:
-                value = None
-            historical = metric.is_historical or outer.is_historical
-            self.well[name] = self.well.get(name, True) if historical else value is not None
+            historical = metric.is_historical or (outer is not metric and outer.is_historical)
+            well[name] = well.get(name, True) if historical else good and value is not None
             time = (metric.timestamp or outer.timestamp) if historical or not birth else 0
-            changes.append(Change(time or payload.timestamp, name, value))
+            changes.append((time or sent_at, name, value if good else None))
         return changes
 
     def _named(
         self, metrics: Sequence[Any], limits: Limits, birth: bool, folder: str = "", depth: int = 1
     ) -> Iterator[tuple[str, Any, Any]]:
         """Each metric with its whole name, and the outermost template that holds it, or else itself."""
-        for metric in metrics:
-            check_size(self.types, limits, depth)
-            name = shortened(folder + metric.name.decode(errors="replace"), limits)
-            if birth and metric.HasField("alias"):
-                self.aliases[str(metric.alias)] = name
-            if not metric.name and not (name := self.aliases.get(str(metric.alias), "") * metric.HasField("alias")):
+        check_size(self.types, limits, depth)
+        for metric in metrics[:]:  # a list is quicker to go through
+            alias = str(metric.alias) if metric.HasField("alias") else ""
+            if spelled := metric.name:
+                name = shortened(folder + spelled.decode(errors="replace"), limits)
+                if birth and alias:
+                    self.aliases[alias] = name
+            elif not (name := self.aliases.get(alias, "")):
                 raise Unreadable("no_birth", f"no birth certificate has named alias {metric.alias}")
             if not metric.HasField("template_value"):
                 yield name, metric, metric
@@ -93,8 +97,11 @@ def _value(metric: Any, kind: int) -> float | None:
 def scans(changes: list[Change]) -> list[tuple[int, Record]]:
     """Changes of different metrics within a second are one reading."""
     found: list[tuple[int, Record]] = []
-    for time, name, value in sorted(changes, key=lambda change: change.milliseconds):
-        if not found or name in found[-1][1] or time - found[-1][0] >= _ONE_SCAN_MS:
-            found.append((time, {}))
-        found[-1][1][name] = value
+    scan: Record = {}
+    began = 0
+    for time, name, value in sorted(changes, key=itemgetter(0)):
+        if not found or name in scan or time - began >= _ONE_SCAN_MS:
+            began, scan = time, {}
+            found.append((began, scan))
+        scan[name] = value
     return found

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from sys import intern
+from typing import Any, NamedTuple
 
 import orjson
 
+from kmwatch.intake.documents import Record
 from kmwatch.intake.names import choose
 from kmwatch.intake.plans import Hints, Parsed, Route, too_many_variables
 from kmwatch.intake.rejections import Unreadable, quoted
@@ -20,6 +22,15 @@ _COUNTERS = 256
 _LONGEST_WAIT = 6 * HOUR
 
 
+class _Watched(NamedTuple):
+    """What holds for a station's messages until a birth, or until a metric's quality changes."""
+
+    keys: dict[str, str]
+    """By metric."""
+    unchanged: Record
+    hints: Hints
+
+
 @dataclass
 class _Node:
     name: str
@@ -29,8 +40,7 @@ class _Node:
     """The `bdSeq` of its birth, which its death must have too."""
     stations: dict[str, Metrics] = field(default_factory=dict)
     """Its own and its devices', as `group/node` and `group/node/device`."""
-    watched: dict[str, dict[str, None]] = field(default_factory=dict)
-    """For each station, a record in which nothing has changed."""
+    watched: dict[str, _Watched] = field(default_factory=dict)
     seq: int | None = None
     asked: int = 0
     wait: int = 0
@@ -44,9 +54,9 @@ class Nodes:
         self._count = 0
 
     def parse(self, sent: bytes, route: Route, received: int) -> Parsed | None:
-        if _FROM_HOSTS.search(route.topic):
-            return None
         if not (topic := _TOPIC.search(route.topic)):
+            if _FROM_HOSTS.search(route.topic):
+                return None
             raise Unreadable(
                 "wrong_shape", "the topic is not spBv1.0/GROUP/VERB/NODE or spBv1.0/GROUP/VERB/NODE/DEVICE"
             )
@@ -78,34 +88,26 @@ class Nodes:
         metrics = node.stations[owner] = Metrics(born=True) if birth else node.stations[owner]
         if not metrics.born:
             self._ask(node, route, received)
-        before = metrics.well.copy()
+        before, watched = metrics.well.copy(), node.watched.pop(owner, None)
         try:
             changes = metrics.read(payload, route.limits, birth=birth)
         except Unreadable as fault:
             if fault.reason == "no_birth":
                 self._ask(node, route, received)
             raise
-        if birth or metrics.well != before:
+        if altered := birth or metrics.well != before:
             self._sessions.keep(f"sparkplug metrics {owner}", orjson.dumps(metrics).decode())
+        keys, unchanged, hints = node.watched[owner] = (
+            watched if watched and not altered else _watch(metrics, owner, route)
+        )
         if not changes:
             return None
-        stem = "values." + route.within_station(owner)
-        if birth or metrics.well.keys() != before.keys() or owner not in node.watched:
-            sent = [stem.removeprefix("values.") + name for name in metrics.well]
-            node.watched[owner] = dict.fromkeys(f"values.{name}" for name in choose(sent, {}, route.source).fields)
-        unchanged = node.watched[owner]
         if len(unchanged) > route.limits.variables:
             raise too_many_variables(len(unchanged), route.limits)
-        records = (
-            {"station": owner, "time": time or None}
-            | unchanged
-            | {stem + name: value for name, value in values.items()}
-            for time, values in scans(changes)
-        )
-        units = tuple((stem + name, unit) for name, unit in metrics.units.items() if stem + name in unchanged)
-        return records, Hints(
-            units, tuple(stem + name for name, well in metrics.well.items() if well and stem + name in unchanged)
-        )
+        return [
+            {"station": owner, "time": time or None, **unchanged} | {keys[name]: value for name, value in scan.items()}
+            for time, scan in scans(changes)
+        ], hints
 
     def _die(self, node: _Node, payload: Any, route: Route) -> None:
         """A broker may send an old session's will after the next session's birth."""
@@ -130,6 +132,7 @@ class Nodes:
         """Aliases last only for a session, and the next may give the same one to another metric."""
         for owner in owners:
             node.stations[owner] = Metrics()
+            node.watched.pop(owner, None)
             self._sessions.keep(f"sparkplug metrics {owner}", "")
 
     def _save(self, node: _Node) -> None:
@@ -155,6 +158,16 @@ class Nodes:
         if self._count >= 3 * route.limits.stations:  # A node is counted twice, and may have no metrics of its own.
             raise Unreadable("too_large", f"far more nodes and devices than limits.stations ({route.limits.stations})")
         self._count += 1
+
+
+def _watch(metrics: Metrics, owner: str, route: Route) -> _Watched:
+    stem = route.within_station(owner)
+    keys = {name: intern(f"values.{stem}{name}") for name in metrics.well}
+    chosen = set(choose([stem + name for name in keys], {}, route.source).fields)
+    watched = {name: key for name, key in keys.items() if stem + name in chosen}
+    units = tuple((watched[name], unit) for name, unit in metrics.units.items() if name in watched)
+    steady = tuple(key for name, key in watched.items() if metrics.well[name])
+    return _Watched(keys, dict.fromkeys(watched.values()), Hints(units, steady))
 
 
 def _session(payload: Any) -> int | None:

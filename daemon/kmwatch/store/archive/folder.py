@@ -15,7 +15,7 @@ from kmwatch.store.drafts import draft_of, publish
 from kmwatch.times import iso
 
 FAULTS = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
-_ROWS_A_GROUP = 16_384
+_ROWS_A_GROUP = 32_768
 """Rows are in order of station, so reading one station takes about this many from each file."""
 
 
