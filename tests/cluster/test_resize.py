@@ -3,6 +3,7 @@
 import io
 import shutil
 from contextlib import closing
+from functools import cache
 from itertools import count
 
 import orjson
@@ -24,13 +25,14 @@ STATIONS = [f"weir {number}/a" for number in range(12)]
 RECORD = simulate("river", 5)
 
 
-def settings(workers, folder=None):
+@cache
+def settings(workers):
     cluster = {"servers": ["127.0.0.1"], "partitions": 6, "workers": workers}
-    return load(None, cluster=cluster, state={"dir": folder}, variables={"ph": {"max": 1}})
+    return load(None, cluster=cluster, variables={"ph": {"max": 1}})
 
 
 def opened(folder):
-    return closing(Store(settings(1, folder).state, settings(1).rules))
+    return closing(Store(settings(1).state.model_copy(update={"dir": folder}), settings(1).rules))
 
 
 def fill(folders):

@@ -1,31 +1,22 @@
 """The commands, against a real daemon."""
 
 import csv
-import io
 import json
-import sys
 import time
-from unittest.mock import patch
 
 import pytest
 
-from kmwatch.cli import main
 from kmwatch.demo.simulation import Fault, simulate
+from tests.commands import run_here
 from tests.servers import free_port, wait_for
 
 RECORD = simulate("river", 700, faults=[Fault("step", "ph", 600, 100, size=8)])
 
 
 def kmwatch(*words, code=0):
-    """In this process, since starting Python would take most of the tests' time."""
-    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
-    with (
-        patch.multiple(sys, argv=["kmwatch", *map(str, words)], stdout=out, stderr=err),
-        pytest.raises(SystemExit) as end,
-    ):
-        main()
-    assert end.value.code == code, err.buffer.getvalue()
-    return (err if code else out).buffer.getvalue().decode()
+    done = run_here(*words)
+    assert done.returncode == code, done.stderr
+    return done.stderr if code else done.stdout
 
 
 def readings(station, start, end):
