@@ -14,7 +14,7 @@ import orjson
 import psutil
 
 from benchmarks.durability.traffic import records
-from benchmarks.page import publish
+from benchmarks.page import hardware, publish
 from tests.servers import Kmwatch, Mosquitto
 
 STAGES = 10
@@ -69,7 +69,7 @@ def main():
             stages.append((memory, disk))
     growth = [last / middle for middle, last in zip(stages[STAGES // 2 - 1], stages[-1], strict=True)]
     note = "Over the second half, memory changed by {:+.1%} and disk by {:+.1%}.".format(*(each - 1 for each in growth))
-    publish("reliability.md", "soak", table[::2], options.write, note)
+    publish("reliability.md", "soak", table[::2], options.write, f"{note} On {hardware()}.")
     sys.exit(max(growth) > MOST_GROWTH)
 
 

@@ -11,20 +11,25 @@ from benchmarks.speed.fleet import Fleet
 from benchmarks.speed.sender import Sender, packets, send_all
 from kmwatch.store import log, state
 from kmwatch.times import MINUTE
+from tests.servers import wait_for
 
 FEW, MANY = 100, 2000
+READINGS = 200_000
 IDLE_SECONDS = 5
 
 
 def _measure(stations: int) -> tuple[int, float]:
-    fleet = Fleet(stations, 100, interval=15 * MINUTE)  # which fills the memory of days too
+    """Both fleets get as many readings, so that batches and the archive's filing take as much memory in both."""
+    fleet = Fleet(stations, READINGS // stations, interval=15 * MINUTE)  # which fills the memory of days too
     with warm_daemon(fleet) as (broker, daemon):
         send_all(broker.port, packets(fleet.messages(range(fleet.rows))))
         daemon.wait_for_readings(stations * fleet.rows)
         daemon.wait_until_sent()
+        wait_for(lambda: [*(daemon.state / "archive").glob("[!.]*.parquet")], "the archive's first file")
         process = psutil.Process(daemon.process.pid)
         process.cpu_percent(2)
-        return process.memory_info().rss, process.cpu_percent(IDLE_SECONDS)
+        idle = process.cpu_percent(IDLE_SECONDS)
+        return process.memory_info().rss, idle
 
 
 def _written_alone() -> float:
@@ -50,7 +55,7 @@ def table() -> Rows:
     each = (many - few) / (MANY - FEW)
     return [
         ["", "Measured"],
-        ["Memory, before any station", f"{(few - FEW * each) / 1e6:.0f} MB"],
+        ["Memory, less the stations'", f"{(few - FEW * each) / 1e6:.0f} MB"],
         ["Memory for each station", f"{each / 1e3:.0f} KB"],
         [f"Idle CPU, with {FEW} and {MANY:,} stations", f"{idle_few:.1f}% and {idle_many:.1f}% of a core"],
         [f"Written to disk for a reading that comes alone, with {FEW} stations", f"{_written_alone() / 1e3:.1f} KB"],

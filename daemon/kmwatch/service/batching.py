@@ -8,12 +8,12 @@ its version is pinned, and tests/service/test_paho.py says what to look at when 
 
 import select
 import socket
-import struct
 from collections import deque
 from collections.abc import Sequence
 from time import monotonic
 from typing import Any
 
+import numpy as np
 from paho.mqtt.client import PINGRESP, PUBACK, PUBLISH, Client, MQTTv5
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.exception import MalformedPacket
@@ -30,7 +30,8 @@ _LONGEST_HEADER = 2 * 65_536
 _FIRST_FAILURE_CODE = 0x80
 _FAILURES = {0x87: "not authorized", 0x90: "topic name invalid", 0x95: "packet too large", 0x97: "quota exceeded"}
 _PUBLISH, _PUBACK, _PINGRESP = int(PUBLISH), int(PUBACK), int(PINGRESP)
-_ACKNOWLEDGEMENT = struct.Struct("!BBH")
+_ACKNOWLEDGEMENT = _PUBACK << 24 | 2 << 16
+"""Its type, its length, and room for a packet id."""
 
 
 class BatchingClient(Client):
@@ -129,7 +130,7 @@ class BatchingClient(Client):
         return not self._packet_handle()
 
     def acknowledge(self, ids: Sequence[int]) -> None:
-        self._gathered += b"".join([_ACKNOWLEDGEMENT.pack(_PUBACK, 2, mid) for mid in ids])
+        self._gathered += (np.array(ids, np.uint32) | _ACKNOWLEDGEMENT).astype(">u4").tobytes()
         self.flush()
 
     def gather(self, topic: bytes, payload: bytes, *, qos: int = 1, retain: bool = False) -> int:

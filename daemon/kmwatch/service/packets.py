@@ -16,6 +16,8 @@ def read_length(data: bytes, at: int) -> tuple[int, int]:
     length = data[at]
     if length < 128:
         return length, at + 1
+    if (byte := data[at + 1]) < 128:
+        return length & 127 | byte << 7, at + 2
     length, shift = length & 127, 7
     while (byte := data[at := at + 1]) > 127 and shift < 21:
         length, shift = length | (byte & 127) << shift, shift + 7
