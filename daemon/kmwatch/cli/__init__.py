@@ -16,7 +16,7 @@ _MODULES = (
     "replay",
     "check",
     "sniff",
-    "controls",
+    "status",
     "history",
     "orders",
     "archive",

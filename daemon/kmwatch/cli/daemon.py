@@ -1,6 +1,7 @@
 """What the commands that talk to the daemon share."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +10,8 @@ import typer
 from kmwatch.terminal import printable
 
 if TYPE_CHECKING:
+    from httpx import Response
+
     from kmwatch.web.client import Client
 
 PANEL = "With the running daemon"
@@ -27,6 +30,14 @@ def connect(config: Path | None, state: Path | None, listen: str | None) -> Clie
     from kmwatch.web.client import Client
 
     return Client(load(config, state={"dir": state}, http={"listen": listen}))
+
+
+def show(response: Response, describe: Callable[[Any], None], *, verbatim: bool) -> None:
+    """Print the daemon's answer as it came, or have its JSON described for people."""
+    if verbatim:
+        sys.stdout.buffer.write(response.content)
+    else:
+        describe(response.json())
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str) -> None:
@@ -51,5 +62,5 @@ def subject(station: str, variable: str | None) -> str:
     return station if variable is None else f"{variable} at {station}"
 
 
-def second(time: str) -> str:
+def to_the_second(time: str) -> str:
     return time[:19].replace("T", " ")

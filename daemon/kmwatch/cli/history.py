@@ -1,12 +1,26 @@
 """Commands that list what has happened, what people did about it, and what that has taught."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from kmwatch.cli.daemon import PANEL, AnyStation, AsJson, From, To, connect, say, second, sentence, subject, table
+from kmwatch.cli.daemon import (
+    PANEL,
+    AnyStation,
+    AsJson,
+    From,
+    To,
+    connect,
+    say,
+    sentence,
+    show,
+    subject,
+    table,
+    to_the_second,
+)
 from kmwatch.cli.options import Config, Listen, State
 from kmwatch.errors import writing
 
@@ -38,7 +52,7 @@ def incidents(
 ) -> None:
     """List or export incidents, newest first."""
     query = {"station": station, "open": open_only, "from": start, "to": end}
-    _list(connect(config, state, listen), "incidents", query, limit, format, out)
+    _list_or_export(connect(config, state, listen), "incidents", query, _incident_row, limit, format, out)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -56,7 +70,7 @@ def actions(
 ) -> None:
     """List or export what people did: acknowledgements, notes, verdicts, maintenance and the rest."""
     query = {"station": station, "incident": incident, "from": start, "to": end}
-    _list(connect(config, state, listen), "actions", query, limit, format, out)
+    _list_or_export(connect(config, state, listen), "actions", query, _action_row, limit, format, out)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -68,16 +82,16 @@ def lessons(
     listen: Listen = None,
 ) -> None:
     """Show what verdicts have taught."""
-    response = connect(config, state, listen).get("lessons", station=station)
-    if as_json:
-        sys.stdout.buffer.write(response.content)
-        return
+    show(connect(config, state, listen).get("lessons", station=station), _show_lessons, verbatim=as_json)
+
+
+def _show_lessons(lessons: list[dict[str, Any]]) -> None:
     rows = [
         (
             *(str(each[key]) for key in ("station", "variable", "check", "kind", "real", "false")),
             f"× {each['factor']:.2f}",
         )
-        for each in response.json()
+        for each in lessons
     ]
     table(
         ("Station", "Variable", "Check", "Kind", "Real", "False", "Evidence needed"),
@@ -86,8 +100,14 @@ def lessons(
     )
 
 
-def _list(
-    client: Client, name: str, query: dict[str, Any], limit: int | None, format: str | None, out: Path | None
+def _list_or_export(
+    client: Client,
+    name: str,
+    query: dict[str, Any],
+    row_of: Callable[[dict[str, Any]], dict[str, str]],
+    limit: int | None,
+    format: str | None,
+    out: Path | None,
 ) -> None:
     if out and not format:
         format = "json" if out.suffix.lower() == ".json" else "csv"
@@ -99,15 +119,15 @@ def _list(
     elif format:
         sys.stdout.buffer.write(response.content)
     else:
-        rows = [*map(_incident if name == "incidents" else _action, response.json())]
+        rows = [*map(row_of, response.json())]
         table([*rows[0]] if rows else [], [[*row.values()] for row in rows], f"No {name}.")
         if len(rows) == most and not limit:
             say(f"These are the newest {most}. Use --limit or --out for more.")
 
 
-def _incident(alert: dict[str, Any]) -> dict[str, str]:
+def _incident_row(alert: dict[str, Any]) -> dict[str, str]:
     return {
-        "Started (UTC)": second(alert["started"]),
+        "Started (UTC)": to_the_second(alert["started"]),
         "Station": alert["station"],
         "Severity": alert["severity"],
         "Outcome": alert["resolution"] or "open",
@@ -119,16 +139,16 @@ def _incident(alert: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _action(action: dict[str, Any]) -> dict[str, str]:
+def _action_row(action: dict[str, Any]) -> dict[str, str]:
     about = f"incident {action['incident']}" if action["incident"] else ""
     if action["until"] == action["start"]:
-        about = f"from {second(action['start'])}, cancelled"
+        about = f"from {to_the_second(action['start'])}, cancelled"
     elif action["until"]:
-        about = f"{second(action['start'])} to {second(action['until'])}"
+        about = f"{to_the_second(action['start'])} to {to_the_second(action['until'])}"
     elif action["start"] != action["time"] and not about:
-        about = second(action["start"])
+        about = to_the_second(action["start"])
     return {
-        "Time (UTC)": second(action["time"]),
+        "Time (UTC)": to_the_second(action["time"]),
         "By": action["by"],
         "Action": action["action"],
         "Where": subject(action["station"], action["variable"]),

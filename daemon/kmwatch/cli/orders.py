@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from kmwatch.cli.daemon import PANEL, From, connect, say, second, subject
+from kmwatch.cli.daemon import PANEL, From, connect, say, subject, to_the_second
 from kmwatch.cli.options import Config, Listen, State
 from kmwatch.errors import UserError
 from kmwatch.terminal import printable
@@ -31,7 +31,15 @@ Incident = Annotated[str, typer.Argument(metavar="INCIDENT", help="Its id, from 
 Subject = Annotated[str, typer.Argument(metavar="INCIDENT|STATION", help="An incident's id, or a station's name.")]
 Variable = Annotated[str | None, typer.Option("--variable", metavar="NAME", help="Only this variable.")]
 Note = Annotated[str, typer.Option("--note", metavar="TEXT", help="Why, for the record.")]
-By = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who, for the record. By default, your login.")]
+By = Annotated[
+    str | None,
+    typer.Option(
+        "--by",
+        metavar="NAME",
+        help="Who, for the record. By default, your login.",
+        callback=lambda by: by or login_name(),
+    ),
+]
 
 
 @app.command(rich_help_panel=PANEL)
@@ -44,7 +52,7 @@ def ack(
     listen: Listen = None,
 ) -> None:
     """Let others know that you have seen an incident."""
-    done = connect(config, state, listen).order("ack", incident=incident, note=note, by=by or login_name())
+    done = connect(config, state, listen).order("ack", incident=incident, note=note, by=by)
     say(f"Incident {done['incident']} at {done['station']} is acknowledged.")
 
 
@@ -61,8 +69,8 @@ def note(
 ) -> None:
     """Write a note on an incident or a station."""
     client = connect(config, state, listen)
-    done = client.order("note", **_named(client, about), variable=variable, at=at, note=text, by=by or login_name())
-    say(f"Noted, on {_what(done)}.")
+    done = client.order("note", **_incident_or_station(client, about), variable=variable, at=at, note=text, by=by)
+    say(f"Noted, on {_subject_of(done)}.")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -77,7 +85,7 @@ def verdict(
 ) -> None:
     """Say whether an incident was worth its alert, which makes others like it more or less likely."""
     client = connect(config, state, listen)
-    done = client.order("verdict", incident=incident, verdict=verdict, note=note, by=by or login_name())
+    done = client.order("verdict", incident=incident, verdict=verdict, note=note, by=by)
     say(f"Incident {done['incident']} at {done['station']} is marked {verdict}.")
     for lesson in client.get("lessons", station=done["station"]).json():
         if lesson["variable"] == done["variable"]:
@@ -97,8 +105,8 @@ def unlearn(
 ) -> None:
     """Undo the verdict on an incident, or all that verdicts have taught a station."""
     client = connect(config, state, listen)
-    done = client.order("unlearn", **_named(client, about), variable=variable, note=note, by=by or login_name())
-    say(f"What verdicts on {_what(done)} had taught is undone.")
+    done = client.order("unlearn", **_incident_or_station(client, about), variable=variable, note=note, by=by)
+    say(f"What verdicts on {_subject_of(done)} had taught is undone.")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -126,7 +134,7 @@ def maintenance(
     if (end and (cancel or start or until)) or (cancel and (duration or until)):
         raise UserError("--end takes no times, and --cancel only --from. Give one or the other.")
     client = connect(config, state, listen)
-    fields: dict[str, object] = {"stations": stations, "variable": variable, "note": note, "by": by or login_name()}
+    fields: dict[str, object] = {"stations": stations, "variable": variable, "note": note, "by": by}
     if end:
         done, describe = client.order("resume", **fields), _ended
     elif cancel:
@@ -140,14 +148,16 @@ def maintenance(
 
 def _planned(done: dict[str, Any], station: str, what: str) -> str:
     if done["state"] == "running":
-        return f"{what} is under maintenance until {second(done['until'])} UTC."
+        return f"{what} is under maintenance until {to_the_second(done['until'])} UTC."
     tense = "will be" if done["state"] == "scheduled" else "is on record as having been"
-    return f"{what} {tense} under maintenance from {second(done['start'])} to {second(done['until'])} UTC."
+    return (
+        f"{what} {tense} under maintenance from {to_the_second(done['start'])} to {to_the_second(done['until'])} UTC."
+    )
 
 
 def _ended(done: dict[str, Any], station: str, what: str) -> str:
     if until := done["still"].get(station):
-        return f"{what} is still under maintenance, as the whole station is until {second(until)} UTC."
+        return f"{what} is still under maintenance, as the whole station is until {to_the_second(until)} UTC."
     return f"Maintenance of {what} has ended." if station in done["ended"] else f"{what} was not under maintenance."
 
 
@@ -168,9 +178,7 @@ def rebaseline(
     listen: Listen = None,
 ) -> None:
     """Learn what is normal afresh, after a calibration or a new probe."""
-    connect(config, state, listen).order(
-        "rebaseline", station=station, variable=variable, note=note, by=by or login_name()
-    )
+    connect(config, state, listen).order("rebaseline", station=station, variable=variable, note=note, by=by)
     say(f"{subject(station, variable)} will be learnt afresh from its next readings.")
 
 
@@ -189,11 +197,11 @@ def forget(
     readings = client.get("station", name=station).json()["readings"]
     if not yes and sys.stdin.isatty():
         typer.confirm(printable(f"Forget {station} and all that was learnt from {readings:,} readings?"), abort=True)
-    client.order("forget", station=station, note=note, by=by or login_name())
+    client.order("forget", station=station, note=note, by=by)
     say(f"{station} is forgotten. If it reports again, it will be a new station.")
 
 
-def _named(client: Client, name: str) -> dict[str, str]:
+def _incident_or_station(client: Client, name: str) -> dict[str, str]:
     if client.has("incident", id=name.strip().lower()):
         return {"incident": name}
     if client.has("station", name=name):
@@ -201,5 +209,5 @@ def _named(client: Client, name: str) -> dict[str, str]:
     raise UserError(f"there is no incident or station {name!r}")
 
 
-def _what(done: dict[str, Any]) -> str:
+def _subject_of(done: dict[str, Any]) -> str:
     return f"incident {done['incident']}" if "incident" in done else subject(done["station"], done["variable"])

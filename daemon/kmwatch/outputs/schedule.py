@@ -31,7 +31,7 @@ class Schedule:
         self.last_added = 0
         self._behind: dict[str, list[Entry]] = {}
         """For each incident with an alert in a heap or on its way, the later ones."""
-        self._sound: list[Entry] = []
+        self._healthy: list[Entry] = []
         self._failing: list[Entry] = []
         self._backoff = Backoff(_LONGEST_WAIT)
         self._retry_at = self.paused_until = 0.0
@@ -46,21 +46,21 @@ class Schedule:
 
     @property
     def has_untried(self) -> bool:
-        return bool(self._sound) and not self._sound[0].due
+        return bool(self._healthy) and not self._healthy[0].due
 
     def take(self, now: float, most: int, *, may_retry: bool) -> list[Entry]:
         """Alerts for one request, untried ones first. One that has failed goes alone, lest it spoil the others."""
-        sound, failing = self._sound, self._failing
+        healthy, failing = self._healthy, self._failing
         retry_due = may_retry and failing and now >= max(failing[0].due, self._retry_at)
-        if retry_due and not (sound and sound[0] < failing[0]):
+        if retry_due and not (healthy and healthy[0] < failing[0]):
             return [heappop(failing)]
         taken: list[Entry] = []
-        while sound and sound[0].due <= now and len(taken) < most:
-            taken.append(heappop(sound))
+        while healthy and healthy[0].due <= now and len(taken) < most:
+            taken.append(heappop(healthy))
         return taken
 
     def put_back(self, entry: Entry) -> None:
-        heappush(self._failing if entry.wait else self._sound, entry)
+        heappush(self._failing if entry.wait else self._healthy, entry)
 
     def finish(self, entry: Entry) -> None:
         if later := self._behind[entry.incident]:

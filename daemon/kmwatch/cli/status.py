@@ -1,13 +1,12 @@
 """Commands that ask the running daemon how things stand."""
 
-import sys
 from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
 from rich.filesize import decimal
 
-from kmwatch.cli.daemon import PANEL, AnyStation, AsJson, connect, say, second, sentence, table
+from kmwatch.cli.daemon import PANEL, AnyStation, AsJson, connect, say, sentence, show, table, to_the_second
 from kmwatch.cli.options import Config, Listen, State
 
 app = typer.Typer()
@@ -23,13 +22,10 @@ def status(
 ) -> None:
     """Show the stations, worst first, or one of them."""
     client = connect(config, state, listen)
-    response = client.get("stations") if station is None else client.get("station", name=station)
-    if as_json:
-        sys.stdout.buffer.write(response.content)
-    elif station is None:
-        _show_fleet(client.get("status").json(), response.json())
+    if station is None:
+        show(client.get("stations"), lambda fleet: _show_fleet(client.get("status").json(), fleet), verbatim=as_json)
     else:
-        _show_station(response.json())
+        show(client.get("station", name=station), _show_station, verbatim=as_json)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -41,14 +37,14 @@ def rejected(
     listen: Listen = None,
 ) -> None:
     """Show the latest messages that could not be used, and why."""
-    response = connect(config, state, listen).get("rejected", limit=limit)
-    if as_json:
-        sys.stdout.buffer.write(response.content)
-        return
-    if not response.json():
+    show(connect(config, state, listen).get("rejected", limit=limit), _show_rejected, verbatim=as_json)
+
+
+def _show_rejected(messages: list[dict[str, Any]]) -> None:
+    if not messages:
         say("No message has been rejected.")
-    for message in response.json():
-        say(f"{second(message['time'])} UTC  {message['topic']}")
+    for message in messages:
+        say(f"{to_the_second(message['time'])} UTC  {message['topic']}")
         say(f"  {message['reason']}: {message['detail']}")
         if message["payload"]:
             say(f"  {message['payload']}")
@@ -60,7 +56,13 @@ def _show_fleet(service: dict[str, Any], stations: list[dict[str, Any]]) -> None
     for warning in service["warnings"]:
         say(f"Check the settings: {warning}")
     rows = [
-        (each["station"], each["state"], f"{each['readings']:,}", second(each["last_seen"]), " ".join(_remarks(each)))
+        (
+            each["station"],
+            each["state"],
+            f"{each['readings']:,}",
+            to_the_second(each["last_seen"]),
+            " ".join(_remarks(each)),
+        )
         for each in stations
     ]
     table(("Station", "State", "Readings", "Heard (UTC)", ""), rows, "No station has reported yet.")
@@ -69,18 +71,22 @@ def _show_fleet(service: dict[str, Any], stations: list[dict[str, Any]]) -> None
     print()
     say(f"Stations: {', '.join(counts[:-2]) or 'none'}. Messages: {', '.join(counts[-2:])}.")
     archive = service["archive"]
-    reach = f"back to {second(archive['since'])} UTC, {decimal(archive['bytes'])}" if archive["since"] else "empty"
+    reach = (
+        f"back to {to_the_second(archive['since'])} UTC, {decimal(archive['bytes'])}" if archive["since"] else "empty"
+    )
     say(f"Archive: {reach}." if archive["enabled"] else "Archive: switched off.")
 
 
 def _show_station(station: dict[str, Any]) -> None:
     say(f"{station['station']}: {station['state']}")
     say(f"Readings: {station['readings']:,}. Anomalies: {station['anomalies']:,}.")
-    say(f"Heard {second(station['last_seen'])} UTC, with a reading timed {second(station['last_reading'])} UTC")
+    say(
+        f"Heard {to_the_second(station['last_seen'])} UTC, with a reading timed {to_the_second(station['last_reading'])} UTC"
+    )
     for remark in _remarks(station):
         say(remark)
     for work in station["scheduled"]:
-        period = f"{second(work['start'])} to {second(work['until'])} UTC"
+        period = f"{to_the_second(work['start'])} to {to_the_second(work['until'])} UTC"
         say(f"Maintenance of {work['variable'] or 'the station'} is scheduled from {period}.")
     weights = {name: "-" if weight is None else f"{weight:.2f}" for name, weight in station["weights"].items()}
     rows = [
@@ -95,4 +101,4 @@ def _remarks(station: dict[str, Any]) -> Iterable[str]:
     for incident in station["incidents"]:
         yield sentence(incident)
     for work in station["maintenance"]:
-        yield f"Maintenance of {work['variable'] or 'the station'} until {second(work['until'])} UTC."
+        yield f"Maintenance of {work['variable'] or 'the station'} until {to_the_second(work['until'])} UTC."
