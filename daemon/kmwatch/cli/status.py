@@ -80,9 +80,8 @@ def _show_fleet(service: dict[str, Any], stations: list[dict[str, Any]]) -> None
 def _show_station(station: dict[str, Any]) -> None:
     say(f"{station['station']}: {station['state']}")
     say(f"Readings: {station['readings']:,}. Anomalies: {station['anomalies']:,}.")
-    say(
-        f"Heard {to_the_second(station['last_seen'])} UTC, with a reading timed {to_the_second(station['last_reading'])} UTC"
-    )
+    heard, timed = to_the_second(station["last_seen"]), to_the_second(station["last_reading"])
+    say(f"Heard {heard} UTC, with a reading timed {timed} UTC")
     for remark in _remarks(station):
         say(remark)
     for work in station["scheduled"]:
