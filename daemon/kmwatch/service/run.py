@@ -109,6 +109,8 @@ def run(load: Callable[[], Settings], kind: type[Service] = Service) -> None:
     """Run the service as the whole of this process."""
     # While a page is rendered, the loop waits this long for the interpreter after every system call.
     sys.setswitchinterval(0.0005)
+    # Filing the archive and drawing reports must leave the loop a core.
+    os.environ.setdefault("POLARS_MAX_THREADS", str(max((os.process_cpu_count() or 1) - 1, 1)))
     tune_for_batches()
     with kind(load) as service:
         service.run()

@@ -1,11 +1,13 @@
 """The input log: an entry for each commit, in segments that can each be read without those before.
 
-An entry's head is JSON and its body is columns of numbers. A series is spelt out once in a segment, and numbered.
+An entry's head is JSON and its body is columns of numbers, compressed if it is large.
+A series is spelt out once in a segment, and numbered.
 An entry may carry a small parcel for the archive, so that the commit of a lone reading writes a single page.
 """
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
+from compression import zstd
 from dataclasses import dataclass, field, fields
 from itertools import chain
 from operator import attrgetter
@@ -24,6 +26,7 @@ from kmwatch.store.parcels import Numbered
 ENTRY_COST = 10_000
 """Each entry counts as this many bytes more towards a full segment, for replaying one has a fixed cost."""
 _TRIM_ENTRIES = 64
+_WORTH_COMPRESSING = 4000
 
 
 @dataclass(slots=True)
@@ -87,8 +90,11 @@ class Log:
             values = given.values[_filled(given.series, given.index, given.values.shape[1])]
             body = index.tobytes() + given.time.astype("<i8").tobytes() + values.astype("<f8").tobytes()
         self.positions.update(positions)
-        text, body = orjson.dumps(head), body + _pack_positions(positions)
-        self.segment_cost += ENTRY_COST + len(text) + len(body)
+        body += _pack_positions(positions)
+        self.segment_cost += ENTRY_COST + len(body)
+        if len(body) > _WORTH_COMPRESSING:
+            head["zstd"], body = True, zstd.compress(body, 1)
+        self.segment_cost += len(text := orjson.dumps(head))
         row = self.last, crc32(body, crc32(text)), text, body, *(parcel or [None] * 4)
         self._database.stage("REPLACE INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
@@ -117,6 +123,7 @@ class Log:
             if seq != self.last + 1 or checksum != crc32(body, crc32(text)):
                 raise sqlite3.DatabaseError(f"entry {self.last + 1} of its log is missing or altered")
             head = orjson.loads(text)
+            body = zstd.decompress(body) if "zstd" in head else body
             if head["segment"] == seq:
                 self.start_segment()
                 known = []

@@ -1,9 +1,13 @@
 """Judged readings as bytes, in which form they are committed and wait to be filed in the archive.
 
 A parcel's head is JSON with all the text: the stations, their variables and units, and each column of words as the
-rows that are not blank and what they say. Its body is an array of readings, and then one of their values.
+rows that are not blank and what they say. Its body is an array of readings and then one of their values,
+compressed, which takes less time than writing them whole.
 """
 
+from collections import defaultdict
+from compression import zstd
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +20,7 @@ from kmwatch.events import MISSING, Verdicts
 
 READING = np.dtype(
     [
-        *[("layout", "<u4"), ("values", "<u2"), ("time", "<i8"), ("score", "<f4"), ("expected", "<f4")],
+        *[("station", "<u4"), ("values", "<u2"), ("time", "<i8"), ("score", "<f4"), ("expected", "<f4")],
         *[("anomaly", "?"), ("alert", "?"), ("late", "?"), ("cluster", "<u2")],
     ]
 )
@@ -47,31 +51,29 @@ def values_a_file(settings: Archive) -> int:
 
 
 def pack(verdicts: Verdicts, engine: Engine) -> Parcel:
-    stations = verdicts.station.tolist()
-    variables = dict(zip(stations, verdicts.variables.tolist(), strict=True))
-    named = [*zip(variables.values(), engine.units(variables), strict=True)]
-    layouts = {layout: number for number, layout in enumerate(dict.fromkeys(named))}
-    head = {"station": stations, "layouts": list(layouts)}
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    readings = np.zeros(len(verdicts.station), READING)
+    readings["station"] = np.fromiter(map(numbers.__getitem__, verdicts.station.tolist()), np.uint32, len(readings))
+    last_rows = np.zeros(len(numbers), np.intp)
+    last_rows[readings["station"]] = np.arange(len(readings))
+    layouts: dict[tuple[Any, ...], int] = defaultdict(count().__next__)
+    named = zip(verdicts.variables[last_rows].tolist(), engine.units(numbers), strict=True)
+    head: dict[str, Any] = {"station": [*numbers], "layout": [*map(layouts.__getitem__, named)], "layouts": [*layouts]}
     for column, field in WORDS.items():
         if (words := getattr(verdicts, field)) is not None and len(rows := words.nonzero()[0]):
             head[column] = [rows.tolist(), words[rows].tolist()]
-
-    readings = np.zeros(len(stations), READING)
-    if len(layouts) > 1:
-        layout_of = dict(zip(variables, map(layouts.__getitem__, named), strict=True))
-        readings["layout"] = [*map(layout_of.__getitem__, stations)]
     with np.errstate(over="ignore"):
         for name in ("time", "score", "expected", "anomaly", "alert", "late", "cluster"):
             if (array := getattr(verdicts, name)) is not None:
                 readings[name] = array
         values, readings["values"] = _values(verdicts)
-    return Parcel(values.size, orjson.dumps(head), readings.tobytes() + values.tobytes())
+    return Parcel(values.size, orjson.dumps(head), zstd.compress(readings.tobytes() + values.tobytes(), 1))
 
 
 def _values(verdicts: Verdicts) -> tuple[NDArray[Any], NDArray[np.intp] | int]:
     """Also how many each reading has. That is at least one, or the archive would have no row for it."""
-    count, width = verdicts.values.shape
-    values = np.zeros((count, max(width, 1)), VALUE)
+    rows, width = verdicts.values.shape
+    values = np.zeros((rows, max(width, 1)), VALUE)
     if not width:
         values[:] = (0, np.nan, MISSING, np.nan, np.nan, False)
         return values, 1
@@ -89,5 +91,6 @@ def _values(verdicts: Verdicts) -> tuple[NDArray[Any], NDArray[np.intp] | int]:
 
 def unpack(parcel: Parcel) -> tuple[dict[str, Any], memoryview, memoryview]:
     """The head, and the bytes of the two arrays."""
-    body, cut = memoryview(parcel.body), len(parcel.body) - parcel.size * VALUE.itemsize
+    body = memoryview(zstd.decompress(parcel.body))
+    cut = len(body) - parcel.size * VALUE.itemsize
     return orjson.loads(parcel.head), body[:cut], body[cut:]

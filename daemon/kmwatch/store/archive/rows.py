@@ -60,30 +60,38 @@ def _joined(parcels: Iterable[Parcel]) -> tuple[pl.DataFrame, NDArray[Any], pl.D
     names: list[tuple[str | None, str | None]] = []
     starts: dict[tuple[str, ...], int] = {}
     layouts: list[int] = []
-    firsts, counts, of_readings, of_values = [], [], [], []
+    firsts, counts, of_readings, of_values, total = [], [], [], [], 0
     for head, readings, values in map(unpack, parcels):
-        firsts.append(len(layouts))
-        counts.append(len(head["station"]))
+        firsts.append(len(stations))
+        counts.append(len(readings) // READING.itemsize)
         of_readings.append(readings)
         of_values.append(values)
         for name in words.keys() & head.keys():
-            words[name][0].extend(len(stations) + row for row in head[name][0])
+            words[name][0].extend(total + row for row in head[name][0])
             words[name][1].extend(head[name][1])
-        stations += head["station"]
+        total += counts[-1]
+        own = []
         for variables, units in head["layouts"]:
-            layouts.append(starts.setdefault((*variables, "", *units), len(names)))
-            if layouts[-1] == len(names):
+            own.append(starts.setdefault((*variables, "", *units), len(names)))
+            if own[-1] == len(names):
                 names += [(name, unit or None) for name, unit in zip(variables, units, strict=False)] or [(None, None)]
+        stations += head["station"]
+        layouts += map(own.__getitem__, head["layout"])
     array = np.frombuffer(b"".join(of_readings), READING)
+    named = np.repeat(np.array(firsts, np.int64), counts) + array["station"]
     numbers = _series(
         **{name: array[name] for name in ("time", "expected", "anomaly", "alert", "late", "cluster")},
         score=np.where(np.abs(array["score"]) < 1e6, array["score"].clip(-1e6, 1e6).round(3), array["score"]),
         values=array["values"].astype(np.int64),
-        layout=np.array(layouts, np.int64)[np.repeat(np.array(firsts, np.int64), counts) + array["layout"]],
+        layout=np.array(layouts, np.int64)[named],
     )
     return (
         pl.DataFrame(
-            [*numbers, pl.Series("station", stations), *(_filled(name, len(array), *words[name]) for name in words)]
+            [
+                *numbers,
+                pl.Series("station", stations).gather(named),
+                *(_filled(name, len(array), *words[name]) for name in words),
+            ]
         ),
         np.frombuffer(b"".join(of_values), VALUE),
         pl.DataFrame(names, dict.fromkeys(("variable", "unit"), pl.Categorical), orient="row"),
