@@ -1,4 +1,4 @@
-"""Check kmcore's speed and memory targets: python -m benchmarks.papers.speed"""
+"""Measure kmcore's speed and memory, and fail if they have regressed: python -m benchmarks.papers.speed"""
 
 import argparse
 import resource
@@ -66,25 +66,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--write", action="store_true", help="update docs/papers.md; use a quiet machine")
     write = parser.parse_args().write
-    rows: list[list[object]] = [["Measure", "Found", "Figure", "At most", "Met"]]
+    rows: list[list[object]] = [["Measure", "Found", "Figure"]]
+    regressions = []
 
     def check(name: str, found: str, figure: float, most: float | None) -> None:
-        rows.append(
-            [name, found, figure, *(("", "") if most is None else (f"{most:g}", "no" if figure > most else "yes"))]
-        )
+        rows.append([name, found, figure])
+        if most is not None and figure > most:
+            regressions.append(f"{name} is over {most:g}")
 
     for kind in (DMKMeans, MIWASKMeans, AggregationKMeans, EvidenceKMeans):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             small, large, memory = fresh.submit(scaling, kind).result()
         check(f"{kind.__name__}: time, 100,000 ÷ 10,000 rows", f"{large:.1f} ÷ {small:.1f} ms", large / small, 15)
         check(f"{kind.__name__}: peak MB of the process", "", round(memory), 500)
-    for shape, apart, error_target in (("Separated", 40, 1.05), ("Overlapping", 4, None)):
+    for shape, apart, most_error in (("Separated", 40, 1.05), ("Overlapping", 4, None)):
         (peer, *times), error = beside_scikit_learn(apart)
         for name, time, most in zip(("fit", "refit", "refit with MIWAS"), times, (1, 0.5, 0.5), strict=True):
             check(f"{shape}: {name} ÷ scikit-learn's fit", f"{time:.2f} ÷ {peer:.2f} ms", time / peer, most)
-        check(f"{shape}: worst squared error ÷ scikit-learn's", "", error, error_target)
+        check(f"{shape}: worst squared error ÷ scikit-learn's", "", error, most_error)
     publish("speed", rows, write, machine())
-    sys.exit(any(row[-1] == "no" for row in rows))
+    sys.exit("\n".join(regressions) or None)
 
 
 if __name__ == "__main__":
