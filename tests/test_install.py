@@ -1,15 +1,17 @@
 """What users install works away from the checkout."""
 
+import signal
 import subprocess
 import sys
 
+import httpx
 import pytest
 
-from tests.servers import ROOT, Kmwatch
+from tests.servers import ROOT, Server, free_port, wait_for
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_and_replays(source, program, mosquitto, running, tmp_path):
+def test_an_installed_copy_replays_and_runs_the_demo(source, program, running, tmp_path):
     def run(*command):
         return subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
 
@@ -27,9 +29,7 @@ def test_an_installed_copy_runs_and_replays(source, program, mosquitto, running,
     (tmp_path / "weir.csv").write_text("time,ph\n2024-06-01T12:00Z,7.9\n2024-06-01T12:15Z,8.0\n")
     assert "2 readings from 1 station" in run(kmwatch, "replay", "weir.csv", "--report", "report.html")
 
-    daemon = Kmwatch(tmp_path / "daemon", mosquitto.url)
-    daemon.command[:3] = [str(kmwatch)]
-    running(daemon)
-    mosquitto.publish([("stations/weir/readings", {"ph": 7.9})])
-    daemon.wait_for_station("weir", 1)
-    assert "weir" in daemon.get("/").text
+    port = free_port()
+    demo = running(Server([kmwatch, "demo", "--listen", f"127.0.0.1:{port}"], port, tmp_path))
+    wait_for(lambda: "sim-river-outfall" in httpx.get(f"http://127.0.0.1:{port}/", trust_env=False).text, "a station")
+    assert demo.stop(signal.SIGINT) == 0, demo.log
