@@ -24,6 +24,7 @@ from kmwatch.web.axes import A_MONDAY, WEEK
 from kmwatch.web.marks import marks_of
 from kmwatch.web.orders import standing
 from kmwatch.web.plots import Plot, plot_track, plot_weeks
+from kmwatch.web.remembered import Remembered
 from kmwatch.web.render import moment, period, render
 from kmwatch.web.stations import Period, StationRecord
 from kmwatch.web.tally import Coverage, Tally
@@ -126,7 +127,7 @@ def archived(
         done = records.actions(name, end=end)
         actions += [each for each in done if start is None or each.until >= start or each.incident in ids]
         alerts += found
-    chosen = named or sorted({*filter(in_service, known), *(alert["station"] for alert in alerts)})
+    chosen = named or sorted({*(known if start is None and end is None else filter(in_service, known)), *(alert["station"] for alert in alerts)})
     return Subject(", ".join(named) or "All stations", chosen, records, describe, rules, alerts, actions, start, end)
 
 
@@ -170,8 +171,9 @@ def make_report(subject: Subject) -> bytes:
 
 def _chapters(subject: Subject) -> list[Chapter]:
     """Those with most incidents come first."""
+    readings = Remembered(subject.readings)
     chapters = {
-        name: Chapter(StationRecord.of(name, subject.readings, subject.describe(name), subject.rules), [], [])
+        name: Chapter(StationRecord.of(name, readings, subject.describe(name), subject.rules), [], [])
         for name in subject.stations
     }
     latest = {(alert["station"], alert["id"]): alert for alert in subject.alerts}
@@ -193,7 +195,7 @@ def _read(chapter: Chapter, subject: Subject, slices: int) -> tuple[Period | Non
     due_from = None if start is None or start < first else start
     shown = Period(first if due_from is None else due_from, last if end is None else end - 1)
     tracks = station.empty_tracks(shown, None, slices)
-    for part in subject.readings.readings(station.name, start, end):
+    for part in station.source.readings(station.name, start, end):
         chapter.tally.add(part)
         tracks.add(part)
     chapter.expected = chapter.tally.expected(due_from, end)
