@@ -162,6 +162,9 @@ TableFormat = Literal["json", "csv", "parquet"]
 class Records(Readings, Protocol):
     """What has happened, as far as it is on the disk. It may be read from any thread or process."""
 
+    def damaged(self) -> list[str]:
+        """A sentence for each file of the archive that has been found damaged, and whose readings are left out."""
+
     def export(
         self, stations: Sequence[str], start: int | None, end: int | None, format: TableFormat
     ) -> Callable[[IO[bytes]], int]:

@@ -293,10 +293,10 @@ def test_a_damaged_file_is_named_and_new_readings_are_still_filed(tmp_path, dama
     files(tmp_path)[0].write_bytes(damage(files(tmp_path)[0].read_bytes()))
     with opened(tmp_path) as store:
         fill(store, 400, 600)
-        with pytest.raises(UserError, match=files(tmp_path)[0].name):
-            exported(store.records)
-        files(tmp_path)[0].unlink()
         assert len(exported(store.records, "a")) == 400
+        assert [files(tmp_path)[0].name in sentence for sentence in store.records.damaged()] == [True]
+        files(tmp_path)[0].unlink()
+        assert (len(exported(store.records, "a")), store.records.damaged()) == (400, [])
 
 
 def test_a_newest_file_that_is_damaged_within_does_not_stop_the_filing(tmp_path):

@@ -105,6 +105,9 @@ class Canned:
     def stats(self):
         return replace(STATS, archive=ArchiveStats(START, 1, 2048), problems=self.problems)
 
+    def damaged(self):
+        return []
+
     def fleet(self):
         return iter(self.summaries)
 

@@ -285,3 +285,12 @@ def test_what_cannot_be_reported_on_gets_a_clear_error(tmp_path):
         subject(Canned(), start=START + DAY, end=START)
     with pytest.raises(UserError, match="cannot write"):
         write_report(tmp_path / "nowhere" / "report.html", subject(Canned()))
+
+
+def test_close_ups_cost_no_more_searches_of_the_archive_and_are_the_same(troubled, monkeypatch):
+    troubled.shelf.part_rows, searches, search = 1000, [], troubled.shelf.readings
+    troubled.readings = lambda *asked: searches.append(asked) or search(*asked)
+    remembered = text_of(troubled)
+    assert len(searches) == 2
+    monkeypatch.setattr("kmwatch.web.remembered._MOST_VALUES", 0)
+    assert (text_of(troubled), len(searches)) == (remembered, 2 + 2 + 5)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Literal
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_PANEL = "With the state folder"
+PANEL = "With the state folder"
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command(rich_help_panel=PANEL)
 def export(
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="A .csv or .parquet file, or - for CSV on standard output.")
@@ -54,17 +54,19 @@ def export(
                 "Parquet is written from the state folder. Name it with --state, as a user who can read it."
             )
         with _whole(out) as stream:
-            connect(config, state, listen).download("readings", stream, **fields, format=format)
+            damaged = connect(config, state, listen).download("readings", stream, **fields, format=format)
         _report(out, f"Wrote {out}.")
+        fail_if_incomplete([f"Damaged files in the archive: {damaged}. A station's page names them."] * bool(damaged))
         return
     with open_records(settings) as records:
         write = records.export(query.station, query.start, query.end, format)
         with _whole(out) as stream:
             count = write(stream)
-    _report(out, f"Wrote {count:,} reading{'' if count == 1 else 's'} to {out}.")
+        _report(out, f"Wrote {count:,} reading{'' if count == 1 else 's'} to {out}.")
+        fail_if_incomplete(records.damaged())
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command(rich_help_panel=PANEL)
 def backup(
     out: Annotated[Path, typer.Option(metavar="FILE.tar", help="The file to write, or - for standard output.")],
     config: Config = None,
@@ -82,6 +84,12 @@ def backup(
     with open_records(settings, any_format=True) as records, _whole(out, mode=0o600) as stream:
         records.back_up(stream, None if str(out) == "-" else out.parent)
     _report(out, f"Wrote {out}. To restore it, unpack it into an empty state folder.")
+
+
+def fail_if_incomplete(damaged: Sequence[str]) -> None:
+    """All else has been written, but a script must not take it for the whole."""
+    if damaged:
+        raise UserError("\n".join(["some readings may be left out.", *damaged]))
 
 
 def _at_hand(config: Path | None, state: Path | None, listen: str | None, out: Path) -> StateSettings | None:

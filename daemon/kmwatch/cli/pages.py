@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from kmwatch.cli import archive
 from kmwatch.cli.daemon import PANEL, From, To, say
 from kmwatch.cli.options import Config, Listen, State
 from kmwatch.cli.orders import login_name
@@ -37,7 +38,7 @@ def login(
     say(settings.pages_url + answer["path"] + (f"&incident={quote(incident, safe='')}" if incident else ""))
 
 
-@app.command()
+@app.command(rich_help_panel=archive.PANEL)
 def report(
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write it.")],
     stations: Annotated[list[str] | None, typer.Argument(metavar="[STATION]...", help="By default, all.")] = None,
@@ -63,6 +64,8 @@ def report(
         engine = read_engine(settings.state)
         subject = archived(records, engine.detail, engine.rules, stations or [], *period)
         if not subject.stations:
+            archive.fail_if_incomplete(records.damaged())
             raise UserError(f"the archive in {settings.state.dir} has no readings{' then' if start or end else ''}")
         write_report(out, subject)
-    say(f"Wrote {out}.")
+        say(f"Wrote {out}.")
+        archive.fail_if_incomplete(records.damaged())

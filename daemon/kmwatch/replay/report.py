@@ -30,4 +30,6 @@ class Draft:
     ) -> None:
         self._spool.flush()
         readings = Reader(Path(self._scratch.name))
-        write_report(self._path, Subject(title, stations, readings, engine.detail, engine.rules, alerts, notes=notes))
+        write_report(
+            self._path, Subject(title, stations, readings, engine.detail, engine.rules, alerts, notes=lambda: notes)
+        )

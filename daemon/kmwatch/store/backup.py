@@ -32,7 +32,7 @@ def back_up(database: Database, stream: IO[bytes], scratch: Path) -> None:
             copied = stack.enter_context(copy.open("rb"))
         _add(tar, FILE, copied)
         for name in full:
-            with folder.opened([name]) as streams:
+            with folder.opened([name], checked=False) as streams:
                 for each in streams:
                     _add(tar, f"{folder.path.name}/{name}", each)
         for name, each in newest.items():
@@ -49,13 +49,13 @@ def _hold_still(
         promised = connection.execute(_PROMISED).fetchone() or [""]
         if any(draft_of(folder.path / name).exists() for name in promised[0].split()):
             raise UserError("a warm start has not been finished. Start the daemon once, and then try again.")
-        files = folder.files()
+        files, damaged = folder.survey()  # Those are copied as they are.
         if (newest := newest_of(files, writer)) is None:
-            return [file.name for file in files], {}
+            return [*damaged, *(file.name for file in files)], {}
         stream = stack.enter_context((folder.path / newest.name).open("rb"))
         (last,) = connection.execute(_LAST_PARCEL).fetchone()
         if about(stream).through <= last:
-            return [file.name for file in files if file != newest], {newest.name: stream}
+            return [*damaged, *(file.name for file in files if file != newest)], {newest.name: stream}
         connection.rollback()
         if connection.execute(_LAST_PARCEL).fetchone() == (last,):
             raise UserError(f"{folder.path} is newer than {FILE}. Start the daemon once, and then try again.")

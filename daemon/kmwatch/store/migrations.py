@@ -3,16 +3,17 @@
 import sqlite3
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
 import orjson
 
 from kmwatch.config.rules import Rules
-from kmwatch.engine import format_1
-from kmwatch.engine.snapshots import Snapshot
 from kmwatch.redaction import redact
 from kmwatch.times import parse_iso
+
+if TYPE_CHECKING:
+    from kmwatch.engine import Snapshot
 
 OPEN_IN_FORMAT_1 = "open in format 1"
 """The note that lists the incidents which Alertmanager may know by labels without `kind`."""
@@ -43,6 +44,8 @@ NEW_IN_FORMAT_2 = (
 
 
 def _from_format_1(connection: sqlite3.Connection) -> None:
+    from kmwatch.engine import format_1  # late, for those who only read the state
+
     for statement in NEW_IN_FORMAT_2:
         connection.execute(statement)
     _rewrite_incidents(connection, format_1.alert)
@@ -77,6 +80,8 @@ def _rewrite_incidents(connection: sqlite3.Connection, rewrite: Callable[[Any], 
 
 
 def _rewrite_snapshots(connection: sqlite3.Connection, rewrite: Callable[[Snapshot], Snapshot]) -> None:
+    from kmwatch.engine import Snapshot
+
     heads = connection.execute("SELECT station, checksum, head FROM heads WHERE head IS NOT NULL").fetchall()
     for station, checksum, head in heads:
         found = connection.execute("SELECT window FROM windows WHERE station = ?", (station,)).fetchone()

@@ -8,15 +8,17 @@ compressed, which takes less time than writing them whole.
 from collections import defaultdict
 from compression import zstd
 from itertools import count
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
 from kmwatch.config.service import Archive
-from kmwatch.engine import Engine
 from kmwatch.events import MISSING, Verdicts
+
+if TYPE_CHECKING:
+    from kmwatch.engine import Engine
 
 READING = np.dtype(
     [

@@ -43,6 +43,9 @@ class Records:
     def stations(self) -> list[str]:
         return self._reader.stations()
 
+    def damaged(self) -> list[str]:
+        return self._reader.damaged()
+
     def export(
         self, stations: Sequence[str], start: int | None, end: int | None, format: TableFormat
     ) -> Callable[[IO[bytes]], int]:
@@ -51,7 +54,7 @@ class Records:
         periods = [each for each in self.maintenance() if not stations or each.station in stations]
         selection = self._reader.select(stations, start, end, periods)
         if (unseen := set(stations) - selection.stations) and (unknown := unseen.difference(self.stations())):
-            raise NotFoundError(f"the archive has no station named {min(unknown)!r}")
+            raise NotFoundError(". ".join([f"the archive has no station named {min(unknown)!r}", *self.damaged()]))
         return Export(selection, format)
 
     def back_up(self, stream: IO[bytes], scratch: Path | None = None) -> None:

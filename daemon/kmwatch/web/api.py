@@ -124,7 +124,7 @@ class Api:
     def readings(self, request: Request) -> Response:
         query = read_api_query(request, queries.ReadingsQuery)
         export = partial(self._daemon.records.export, query.station, query.start, query.end, query.format)
-        return Download(self._downloads, f"readings.{query.format}", export)
+        return Download(self._downloads, f"readings.{query.format}", export, self._daemon.records.damaged)
 
     def backup(self, request: Request) -> Response:
         """It needs the token, for it holds more than the pages show."""

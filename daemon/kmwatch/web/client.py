@@ -23,9 +23,11 @@ class Client:
     def get(self, name: str, /, **query: str | int | None) -> httpx.Response:
         return self._request("GET", name, params=_given(query))
 
-    def download(self, name: str, stream: IO[bytes], /, **query: Any) -> None:
+    def download(self, name: str, stream: IO[bytes], /, **query: Any) -> int:
+        """Gives the number of the archive's files that were left out as damaged."""
         with self._answer("GET", name, params=_given(query)) as response:
             stream.writelines(response.iter_bytes())
+        return int(response.headers.get("Kmwatch-Damaged-Files", 0))
 
     def has(self, name: str, /, **query: str) -> bool:
         try:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sized
 from concurrent.futures import Future
 from typing import IO
 
@@ -23,8 +23,10 @@ Writer = Callable[[IO[bytes]], object]
 class Download(Response):
     """Each takes a thread and some memory, so only a few run at once. One that fails midway is cut off, not ended."""
 
-    def __init__(self, turns: asyncio.Semaphore, name: str, prepare: Callable[[], Writer]) -> None:
-        self._turns, self._name, self._prepare = turns, name, prepare
+    def __init__(
+        self, turns: asyncio.Semaphore, name: str, prepare: Callable[[], Writer], damaged: Callable[[], Sized] = tuple
+    ) -> None:
+        self._turns, self._name, self._prepare, self._damaged = turns, name, prepare, damaged
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -52,6 +54,8 @@ class Download(Response):
 
         try:
             headers = {"Content-Disposition": f'attachment; filename="{self._name}"'}
+            if count := len(await run_in_threadpool(self._damaged)):
+                headers["Kmwatch-Damaged-Files"] = str(count)
             media_type = _MEDIA_TYPES[self._name.rpartition(".")[2]]
             await StreamingResponse(chunks(await next_chunk()), 200, headers, media_type)(scope, receive, send)
         finally:

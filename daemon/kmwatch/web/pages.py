@@ -216,10 +216,12 @@ class Pages:
         }
 
     def _page(self, request: Request, template: str, **values: object) -> Response:
-        session = self._sessions.of(request)
+        session, stats = self._sessions.of(request), self._daemon.stats()
+        damaged = self._daemon.records.damaged() if "station" in values else ()
         page = render(
             template,
-            stats=self._daemon.stats(),
+            stats=stats,
+            damaged=[each for each in damaged if each not in stats.problems],
             now=time.time_ns() // 1000,
             session=session,
             may_sign_out=session is not self._sessions.everyone,

@@ -53,8 +53,8 @@ class Subject:
     start: int | None = None
     end: int | None = None
     """The first time that is left out."""
-    notes: Sequence[str] = ()
-    """What was assumed or left out on the way here."""
+    notes: Callable[[], Sequence[str]] = tuple
+    """What was assumed or left out, once all has been read."""
 
 
 class Entry(NamedTuple):
@@ -109,7 +109,7 @@ def archived(
     """A period of the archive, for some stations or for all that were in service then."""
     known, named = records.stations(), list(dict.fromkeys(stations))
     if unknown := set(named) - set(known):
-        raise NotFoundError(f"the archive has no station named {min(unknown)!r}")
+        raise NotFoundError(". ".join([f"the archive has no station named {min(unknown)!r}", *records.damaged()]))
     if start is not None and end is not None and start >= end:
         raise UserError(f"the period ends at {moment(end)} UTC, which is not after its start")
     if end is not None:
@@ -127,8 +127,14 @@ def archived(
         done = records.actions(name, end=end)
         actions += [each for each in done if start is None or each.until >= start or each.incident in ids]
         alerts += found
-    chosen = named or sorted({*(known if start is None and end is None else filter(in_service, known)), *(alert["station"] for alert in alerts)})
-    return Subject(", ".join(named) or "All stations", chosen, records, describe, rules, alerts, actions, start, end)
+    chosen = named or sorted(
+        {
+            *(known if start is None and end is None else filter(in_service, known)),
+            *(alert["station"] for alert in alerts),
+        }
+    )
+    title = ", ".join(named) or "All stations"
+    return Subject(title, chosen, records, describe, rules, alerts, actions, start, end, records.damaged)
 
 
 def write_report(path: Path, subject: Subject) -> None:
@@ -157,6 +163,7 @@ def make_report(subject: Subject) -> bytes:
     page = render(
         "report.html",
         subject=subject,
+        notes=subject.notes(),
         style=style,
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         chapters=chapters,

@@ -4,10 +4,10 @@ import secrets
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from kmwatch.engine import Engine
 from kmwatch.errors import UserError
 from kmwatch.events import Verdicts
 from kmwatch.store import drafts
@@ -15,6 +15,9 @@ from kmwatch.store.archive.folder import FAULTS, About, File, Folder, cause_of, 
 from kmwatch.store.archive.rows import SCHEMA, rows_of, time_span, under_maintenance
 from kmwatch.store.parcels import VALUES_A_FILE, Parcel, pack
 from kmwatch.views import Action
+
+if TYPE_CHECKING:
+    from kmwatch.engine import Engine
 
 
 def draft(

@@ -9,6 +9,7 @@ import numpy as np
 import orjson
 import polars as pl
 
+from kmwatch.errors import UserError
 from kmwatch.events import Verdicts
 from kmwatch.store.archive.folder import File, Folder, about, newest_of, scan
 from kmwatch.store.archive.rows import SCHEMA, between, rows_of, time_span, under_maintenance
@@ -87,7 +88,7 @@ def _touches(span: tuple[int, int], start: int | None, end: int | None) -> bool:
 
 
 class Reader:
-    """See `views.Readings`. Without a database, it reads the files alone."""
+    """See `views.Readings`. Without a database, it reads the files alone. It passes over those that are damaged."""
 
     def __init__(self, path: Path, database: Database | None = None) -> None:
         self._folder, self._database = Folder(path), database
@@ -98,7 +99,7 @@ class Reader:
         """No stations means all. The periods of maintenance are marked, in case the files do not have them yet."""
         files, held = self._sources(stations)
         files = [file for file in files if _touches((file.about.first, file.about.last), start, end)]
-        return Selection(self._folder, files, held, _of(stations) & between(start, end), periods)
+        return Selection(self._folder, self._intact(files), held, _of(stations) & between(start, end), periods)
 
     def readings(
         self, station: str, start: int | None = None, end: int | None = None, periods: Sequence[Action] = ()
@@ -111,14 +112,18 @@ class Reader:
         sound = _of([station]) & pl.col("reason").ne_missing("clock")
         times = [*(time_span(held.filter(sound).select("time").collect()) or ())]
         unread = {file.name: file.about for file in files}
+
+        def times_in(name: str) -> Sequence[int]:
+            return time_span(self._folder.read(self._folder.intact([name]), sound, ["time"], None)) or ()
+
         earliest = sorted(unread, key=lambda name: unread[name].first)
         for name in earliest:
             if not times or unread[name].first < min(times):
-                times += time_span(self._folder.read([name], sound, ["time"], None)) or ()
+                times += times_in(name)
                 del unread[name]
         for name in sorted(unread, key=lambda name: -unread[name].last):
             if unread[name].last > max(times):
-                times += time_span(self._folder.read([name], sound, ["time"], None)) or ()
+                times += times_in(name)
         return (min(times), max(times)) if times else None
 
     def stations(self) -> list[str]:
@@ -128,23 +133,30 @@ class Reader:
             names.update(self._folder.stations(file.name))
         return sorted(names)
 
+    def damaged(self) -> list[str]:
+        return [*self._folder.survey()[1].values()]
+
+    def _intact(self, files: Sequence[File]) -> list[File]:
+        names = set(self._folder.intact([file.name for file in files]))
+        return [file for file in files if file.name in names]
+
     def _sources(self, stations: Sequence[str]) -> tuple[list[File], pl.LazyFrame]:
         """The files that are full, and in memory the rest: the newest file, and the parcels that came after it.
 
         A parcel is deleted only once it is in a file, so by taking the parcels first, none can be missed.
         """
         if self._database is None:
-            return self._folder.files(), SCHEMA.to_frame(eager=False)
+            return self._folder.survey()[0], SCHEMA.to_frame(eager=False)
         named = orjson.dumps(stations[0]) if len(stations) == 1 else b"station"
         with closing(self._database.aside()) as connection:
             waiting = connection.execute("SELECT * FROM unfiled WHERE instr(head, ?)", (named,)).fetchall()
-        files, held, through = self._folder.files(), [], 0
+        files, held, through = self._folder.survey()[0], [], 0
         if newest := newest_of(files, self._database.writer):
             files.remove(newest)
-            with suppress(FileNotFoundError):
-                content = (self._folder.path / newest.name).read_bytes()
-                through = about(content).through
-                held.append(scan(content))
+            with suppress(UserError), self._folder.opened([newest.name]) as streams:  # `damaged` will name it
+                for content in (stream.read() for stream in streams):
+                    through = about(content).through
+                    held.append(scan(content))
         parcels, size, tiebreak = [], 0, _AFTER_ALL_FILES
         for seq, *fields in (row for row in waiting if row[0] > through):
             parcels.append(Parcel(*fields))

@@ -48,7 +48,7 @@ class Upkeep:
     def look(self, filed: int) -> Round:
         files, faults = self._folder.survey()
         newest = newest_of(files, self._writer)
-        return Round(max(filed, newest.about.through if newest else 0), files=files, problems=faults)
+        return Round(max(filed, newest.about.through if newest else 0), files=files, problems=[*faults.values()])
 
     def run(self, settings: Archive, filed: int, now: int) -> Round:
         """Making room comes first, for a full disk may be why the last round failed."""
