@@ -8,6 +8,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ SHARPNESS = 8
 """The chance of an alert is taken as s⁸ / (1 + s⁸) for a strength s, which gives F1 a slope to climb."""
 FEW_EVENTS = 40
 """A family with this many events counts half."""
+_FAINTEST = 1e-300
 STEPS, RATE, PULL = 60, 0.15, 0.002
 
 
@@ -57,19 +59,23 @@ class Lesson(NamedTuple):
 def _listening(water: float, heard: dict[str, list[Any]]) -> Checks:
     """The checks, with those that are to be fitted noting their candidates in place of finding anything."""
 
-    def find(check: Any, readings: Any, signals: Any) -> None:
-        if measured := check.measure(readings, signals):
-            keep = measured.size > 0
-            yardsticks = np.stack([measured.yardsticks[name][keep] for name in check.weights], axis=1)
-            offset = measured.row[keep] * isinstance(signals, ProfileSignals)
-            heard[check.name].append(
-                (readings.claimed[measured.row[keep]], offset, yardsticks / measured.size[keep, None])
-            )
-
     def listener(check: Any) -> Any:
         if check.name not in WEIGHED:
             return check
-        return type("Listener", (type(check),), {"find": find, "doubt": lambda *_: None})(check.weights)
+
+        def find(own: Any, readings: Any, signals: Any) -> None:
+            """With one weight of 1 and the others 0, a strength is the size over that yardstick."""
+            found = []
+            for name in own.weights:
+                own.weight = SimpleNamespace(**{other: float(other == name) for other in own.weights})
+                found.append(type(check).find(own, readings, signals))
+            if found[0]:
+                strengths = np.stack([each.strength for each in found], axis=1)
+                row = found[0].row[keep := strengths[:, 0] > 0]
+                offset = row * isinstance(signals, ProfileSignals)
+                heard[own.name].append((readings.claimed[row], offset, 1 / strengths[keep]))
+
+        return type("Listener", (type(check),), {"find": find})(check.weights, least=_FAINTEST)
 
     checks = checks_with({**FITTED, "water": {"factor": water}})
     return Checks(*([listener(check) for check in group] for group in checks))

@@ -14,8 +14,8 @@ Resolution = Literal["recovered", "rebaselined", "maintenance", "forgotten", "lo
 Severity = Literal["warning", "critical"]
 Kind = Literal["sensor", "water"]
 """The data is probably wrong; or it is probably right, and the water is unusual."""
-NOT_EVALUATED, SUSPECT, FAIL, MISSING = 2, 3, 4, 9
-"""QARTOD's flags, beside 1 for good."""
+GOOD, NOT_EVALUATED, SUSPECT, FAIL, MISSING = 1, 2, 3, 4, 9
+"""QARTOD's flags."""
 
 
 class Alert(TypedDict):

@@ -4,22 +4,21 @@ Both come from summaries, of blocks of readings and of days, and then from a qua
 is learnt however large it is, and one bad week moves nothing.
 """
 
+from math import isnan
+
 import numpy as np
 
-from kmcore.stream.columns import Array, Column, Columns, newest
-from kmcore.stream.rows import Rows
-from kmcore.stream.statistics import or_else, or_zero, running_median
-from kmcore.stream.steps import LOOK_BACK, Stepped, Steps, newest_own, put_present, readings_a_day
-from kmcore.stream.tuning import BLOCK, PERIOD, SHORTEST_DAY, Memory
+from kmcore.stream.columns import Array, Column, Columns
+from kmcore.stream.compiling import compiled
+from kmcore.stream.statistics import from_top, known_or, larger, or_zero
+from kmcore.stream.steps import FOLLOWS, SOUND, Steps, readings_a_day
+from kmcore.stream.summaries import HIGH, LARGEST, LEAST, LOW, MEAN, MOVEMENT, Summaries, mark_lines
+from kmcore.stream.tuning import BLOCK, Memory
 
-_CONTEXT = 6
-"""Earlier values that the running median, and its movement, need."""
 _FEWEST_VALUES = 12
 _FEWEST_DAYS = 3
-_FEWEST_BLOCKS = 8
-"""A young station's blocks are short enough to make this many."""
-_LINE = 4
-"""So many equal steps running are a straight line."""
+_FAR_FROM_ORIGIN = 100
+"""In units."""
 
 
 class Baseline(Columns):
@@ -50,193 +49,177 @@ class Baseline(Columns):
     """[slot, (up, down), variable]: how far from that middle the year's second farthest day went."""
     left_out: Array
     """The farthest value that was gross in the variable's warm-up, until the checkpoint after that has ended."""
-    age: Array
-    """In days, as counted by readings."""
-    day_count: Array
-    days: Array
-    """[slot, day, (highest, lowest negated), variable] of the running median."""
-    block_count: Array
-    blocks: Array
-    """[slot, block, (least, mean and largest step, largest movement), variable]."""
-    count: Array
-    summarised: Array
-    sound: Array
-    """Which of `Steps.values` may be learnt."""
 
     def __init__(self, width: int, memory: Memory) -> None:
-        self.memory = memory
+        self.memory, self.summaries = memory, Summaries(width, memory)
+        self.include(self.summaries)
         known = ("resolution", "jitter", "scale", "habit", "lately", "sweep", "middle", "unit", "left_out")
         self.declare(
             "baseline",
             **dict.fromkeys((*known, "long_middle", "long_up", "long_down"), Column(np.nan, (width,))),
-            **dict.fromkeys(("count", "day_count", "block_count"), Column(0, (), np.int64)),
             still=Column(False, (width,), np.bool_),
             record=Column(np.nan, (2, width)),
-            age=Column(0),
-            summarised=Column(0, (width,), np.int64),
-            days=Column(np.nan, (memory.year, 2, width), counter="day_count"),
-            blocks=Column(np.nan, (memory.blocks, 4, width), np.float32, "block_count"),
-            sound=Column(False, (PERIOD + LOOK_BACK, width), np.bool_, "count"),
         )
+        self.spare = np.empty(max(memory.blocks, memory.season, memory.spell))
 
-    def take(self, rows: Rows, stepped: Stepped, learnable: Array) -> None:
-        self.count[rows.stations] += rows.sizes
-        put_present(self.sound, stepped.cells, learnable, stepped.present)
+    def summarise(self, slot: int, steps: Steps, readings: int, *, warming: bool) -> dict[int, float]:
+        """Add the readings since the last checkpoint to the summaries, and draw the baseline from them afresh.
 
-    def summarise(self, slot: int, steps: Steps, readings: int, *, warming: bool) -> None:
-        """Add the readings since the last checkpoint to the summaries, and draw the baseline from them afresh."""
-        taken, new = steps.taken[slot], steps.taken[slot] - self.summarised[slot]
-        steps.learn_pace(slot, readings, new)
-        unproven = warming | np.isnan(self.middle[slot])
-        self.left_out[slot, ~unproven] = np.nan
-        if unproven.any():
-            self._leave_out_gross(slot, steps, unproven & ~steps.compass[slot])
-        self.summarised[slot] = taken
+        Gives the shift of each variable whose origin has moved.
+        """
+        summaries, shifts = self.summaries, {}
+        steps.learn_interval(slot)
+        levels = zip(*(each[slot].tolist() for each in (self.middle, self.unit, summaries.origin)), strict=True)
+        for variable, (middle, unit, origin) in enumerate(levels):
+            if not warming and not isnan(middle):
+                self.left_out[slot, variable] = np.nan
+            elif not steps.compass[slot, variable]:
+                middle, unit = known_or(middle, self._prove(slot, variable, steps)), known_or(unit, 0)
+            if abs(middle - origin) > _FAR_FROM_ORIGIN * unit:
+                shifts[variable] = summaries.move_origin(slot, variable, middle)
+        summaries.add(slot, steps, readings)
+        blocks = np.sort(summaries.blocks[slot, : summaries.block_count.item(slot)], axis=0)
+        days = np.sort(summaries.days[slot, : summaries.day_count.item(slot)], axis=0)
+        self._draw(slot, steps, blocks, days, readings, warming)
+        return shifts
 
-        sound = newest_own(self.sound[slot], taken, readings + _CONTEXT, False)
-        values = np.where(sound, newest_own(steps.values[slot], taken, readings + _CONTEXT), np.nan)
-        old = np.arange(readings)[:, None] < readings - new
-        signed = newest_own(steps.ring[slot], taken, readings)
-        sizes = np.abs(signed)
-        sizes[old | ~(sound[_CONTEXT:] & sound[_CONTEXT - 1 : -1])] = np.nan
-        smooth = running_median(np.where(steps.compass[slot], np.nan, values))
-        movement = np.where(old, np.nan, np.abs(smooth[2:] - smooth[:-2]))
-        smooth = np.where(old, np.nan, or_else(smooth[2:], np.where(new < _CONTEXT, values[_CONTEXT:], np.nan)))
-        smooth[:, steps.compass[slot]] = np.nan
+    def _prove(self, slot: int, variable: int, steps: Steps) -> float:
+        """Nothing judges a value in warm-up, so it is held against the two thirds that lie closest together.
 
-        a_day = readings_a_day(steps.interval[slot])
-        length = max(min(a_day, BLOCK, self.count.item(slot) / _FEWEST_BLOCKS), SHORTEST_DAY / 2)
-        edges = np.linspace(0, readings, max(round(readings / length), 1) + 1).astype(np.intp)
-        self._add_blocks(slot, edges[:-1], sizes, _in_line(signed), movement)
-        self._add_days(slot, edges, smooth, a_day)
-        self._draw_steps(slot, a_day, taken >= _FEWEST_VALUES)
-        settled = ~unproven | warming | (2 * sound.sum(axis=0) >= readings)
-        self._draw_ranges(slot, taken >= _FEWEST_VALUES, settled)
-
-    def _leave_out_gross(self, slot: int, steps: Steps, unproven: Array) -> None:
-        """Nothing judges a value in warm-up, so it is held against the two thirds that lie closest together."""
-        for variable in (unproven & (steps.taken[slot] >= _FEWEST_VALUES)).nonzero()[0].tolist():
-            own = np.s_[slot, : steps.taken[slot, variable], variable]
-            values = np.where(self.sound[own], steps.values[own], np.nan)
-            ordered = np.sort(values[values == values])
-            signed = np.diff(values[values == values])
-            sizes = np.abs(signed[~_in_line(signed)])
-            if (bulk := len(ordered) * 2 // 3) < _FEWEST_VALUES // 2 or not len(sizes := sizes[sizes > 0]):
-                continue
-            spreads = ordered[bulk:] - ordered[:-bulk]
-            start = spreads.argmin()
-            distance = np.abs(values - ordered[start + bulk // 2])
+        Gives a value that is typical.
+        """
+        own = np.s_[slot, : steps.taken[slot, variable], variable]
+        values = np.where(steps.marks[own] & SOUND, steps.history[own], np.nan)
+        known = values[values == values]
+        ordered, signed = np.sort(known), np.diff(known)
+        if (bulk := len(ordered) * 2 // 3) < _FEWEST_VALUES // 2 or len(values) < _FEWEST_VALUES:
+            return np.nan
+        spreads = ordered[bulk:] - ordered[:-bulk]
+        typical: float = ordered.item((start := spreads.argmin()) + bulk // 2)
+        mark_lines(signed, in_line := np.empty(len(signed), np.bool_))
+        if len(sizes := np.abs(signed[~in_line & (signed != 0)])):
+            distance = np.abs(values - typical)
             if (gross := distance > self.memory.gross * max(spreads[start], 2 * sizes.min())).any():
                 if np.isnan(self.left_out[slot, variable]):
                     self.left_out[slot, variable] = values[or_zero(distance).argmax()]
-                self.sound[own][gross] = False
+                steps.marks[own][gross] &= FOLLOWS
+        return typical
 
-    def _add_blocks(self, slot: int, starts: Array, sizes: Array, in_line: Array, movement: Array) -> None:
-        counts = np.add.reduceat(sizes == sizes, starts, dtype=np.float32)
-        least = np.fmin.reduceat(np.where((sizes > 0) & ~in_line, sizes, np.nan), starts)
-        mean = np.add.reduceat(or_zero(sizes), starts) / np.where(counts, counts, np.nan)
-        summaries = np.stack([least, mean, np.fmax.reduceat(sizes, starts), np.fmax.reduceat(movement, starts)], axis=1)
-        self.blocks[slot, (self.block_count[slot] + np.arange(len(starts))) % self.blocks.shape[1]] = summaries
-        self.block_count[slot] += len(starts)
+    @compiled
+    def _draw(self, slot: int, steps: Steps, blocks: Array, days: Array, readings: int, warming: bool) -> None:
+        """From the station's blocks and days, each sorted along its first axis."""
+        week = int(np.rint(self.memory.week * larger(readings_a_day(steps.interval[slot]) / BLOCK, 1.0)))
+        for variable in range(blocks.shape[2]):
+            if steps.taken[slot, variable] < _FEWEST_VALUES:
+                self.still[slot, variable] = False
+                continue
+            _draw_steps(self, slot, variable, blocks[:, :, variable], week)
+            # A newcomer may have had too little of the period to last through the next.
+            newcomer = isnan(self.middle[slot, variable]) and not warming
+            few_days = _known(days[:, HIGH, variable]) < _FEWEST_DAYS
+            if not (newcomer and few_days and 2 * _sound_of_last(steps, slot, variable, readings) < readings):
+                _draw_ranges(self, slot, variable, days[:, :, variable])
 
-    def _add_days(self, slot: int, edges: Array, smooth: Array, a_day: float) -> None:
-        extremes = np.fmax.reduceat(np.stack([smooth, -smooth], axis=1), edges[:-1])
-        days = self.days[slot]
-        for number, entry in zip(
-            (self.age[slot] + (edges[:-1] + edges[1:]) / 2 / a_day).tolist(), extremes, strict=True
-        ):
-            if number >= self.day_count[slot]:
-                days[self.day_count[slot] % len(days)] = np.nan
-                self.day_count[slot] += 1
-            today = days[(self.day_count[slot] - 1) % len(days)]
-            np.fmax(today, entry, out=today)
-        self.age[slot] += edges[-1] / a_day
-
-    def _draw_steps(self, slot: int, a_day: float, enough: Array) -> None:
-        memory = self.memory
-        blocks = newest(self.blocks[slot], self.block_count.item(slot), memory.blocks)
-        ordered, counts = np.sort(blocks, axis=0), (blocks == blocks).sum(axis=0)
-        resolution, jitter, scale, _ = _from_top(ordered, counts, counts // 2)
-        _, _, habit, sweep = _from_top(ordered, counts, _ignored(counts, memory.habit_share))
-        week = blocks[-round(memory.week * max(a_day / BLOCK, 1)) :, 2]
-        known = (week == week).sum(axis=0)
-        lately = _from_top(np.sort(week, axis=0), known, np.minimum(known // 3, 1))
-
-        # The last blocks before a long fault are its first, and must not be left to speak alone.
-        enough = enough & (np.isnan(self.scale[slot]) | (5 * counts[2] >= len(blocks)))
-        resolution = or_else(resolution.astype(np.float64), self.resolution[slot])
-        for column, size in (
-            (self.resolution, resolution),
-            (self.jitter, np.maximum(jitter, resolution / 2)),
-            (self.scale, np.maximum(scale, 2 * resolution)),
-            (self.habit, np.maximum(habit, 2 * resolution)),
-            (self.lately, np.maximum(or_else(lately, habit), 2 * resolution)),
-            (self.sweep, np.maximum(or_else(sweep, habit), 2 * resolution)),
-        ):
-            np.copyto(column[slot], size, where=enough & (size == size))
-
-    def _draw_ranges(self, slot: int, enough: Array, settled: Array) -> None:
-        """A newcomer that is not `settled` has had too little of the period to last through the next."""
-        memory = self.memory
-        year = self.recent_days(slot, memory.year)
-        # Days with nothing to learn do not count, so that a long fault leaves the range as it was.
-        known = year == year
-        newer = known[::-1].cumsum(axis=0)[::-1]
-        season = np.where(newer <= memory.season, year, np.nan)
-        counts = newer[0]
-        enough = enough & (settled | (counts[0] >= _FEWEST_DAYS))
-        few = np.minimum(counts, memory.season)
-        ends = _from_top(np.sort(season, axis=0), few, _ignored(few, memory.season_share))
-        few = np.minimum(counts, memory.spell)
-        spell = _from_top(np.sort(np.where(newer <= memory.spell, year, np.nan), axis=0), few, few // 2)
-        high, low = np.maximum(ends, spell)
-        middle, widening = (high - low) / 2, 1 + memory.youth / np.maximum(counts[0], 1)
-        least = self.scale[slot]
-        self.still[slot] = enough & (high == -low)
-        np.copyto(self.middle[slot], middle, where=enough)
-        np.copyto(self.unit[slot], np.maximum((high + low) / 2, least) * widening, where=enough)
-
-        ordered = np.sort(year, axis=0)
-        ends = _from_top(ordered, counts, _ignored(counts, memory.year_share))
-        high, low = np.maximum(ends, spell) if len(year) < memory.year else ends
-        ordinary_high, ordinary_low = _from_top(ordered, counts, counts // 2)
-        middle, least = (ordinary_high - ordinary_low) / 2, np.maximum((high + low) / 2, least)
-        self.record[slot] = _from_top(ordered, counts, np.minimum(counts // 3, 1)) + np.stack([-middle, middle])
-        np.copyto(self.long_middle[slot], middle, where=enough)
-        np.copyto(self.long_up[slot], np.maximum(high - middle, least) * widening, where=enough)
-        np.copyto(self.long_down[slot], np.maximum(middle + low, least) * widening, where=enough)
-
-    def recent_days(self, slot: int, most: int) -> Array:
-        return newest(self.days[slot], self.day_count.item(slot), min(most, self.days.shape[1]))
-
-    def forget_level(self, slot: int, variables: Array) -> None:
-        self.days[slot, : self.day_count[slot], :, variables] = np.nan
-        self.sound[slot, : self.count[slot], variables] = False
+    def forget_level(self, slot: int, variables: Array, steps: Steps) -> None:
+        self.summaries.days[slot, : self.summaries.day_count[slot], :, variables] = np.nan
+        steps.marks[slot, : steps.count[slot], variables] &= FOLLOWS
         for column in (self.middle, self.unit, self.long_middle, self.long_up, self.long_down):
             column[slot, variables] = np.nan
         self.still[slot, variables] = False
 
 
-def _in_line(steps: Array) -> Array:
-    """Which steps are of a straight line, as where a gap was filled in. They do not show a sensor's resolution."""
-    first = steps[: max(len(steps) - _LINE + 1, 0)]
-    places = [slice(later, later + len(first)) for later in range(_LINE)]
-    straight = np.all([np.abs(steps[place] - first) < 1e-3 * np.abs(first) for place in places[1:]], axis=0)
-    in_line = np.zeros(steps.shape, np.bool_)
-    for place in places:
-        in_line[place] |= straight
-    return in_line
+def _draw_steps(baseline: Baseline, slot: int, variable: int, ordered: Array, week: int) -> None:
+    own, share = (slot, variable), baseline.memory.habit_share
+    blocks, last = baseline.summaries.blocks[slot], baseline.summaries.block_count[slot] - 1
+    # The last blocks before a long fault are its first, and must not be left to speak alone.
+    if not isnan(baseline.scale[own]) and 5 * _known(ordered[:, LARGEST]) < len(ordered):
+        return
+    known = 0
+    for age in range(week if week < len(ordered) else len(ordered)):
+        largest = blocks[(last - age) % len(ordered), LARGEST, variable]
+        baseline.spare[known] = largest
+        known += not isnan(largest)
+    lately, habit = from_top(baseline.spare, known, int(known >= 3)), _high(ordered[:, LARGEST], share)
+    resolution = baseline.resolution[own] = known_or(_middle(ordered[:, LEAST]), baseline.resolution[own])
+    for column, size, least in (
+        (baseline.jitter, _middle(ordered[:, MEAN]), resolution / 2),
+        (baseline.scale, _middle(ordered[:, LARGEST]), 2 * resolution),
+        (baseline.habit, habit, 2 * resolution),
+        (baseline.lately, known_or(lately, habit), 2 * resolution),
+        (baseline.sweep, known_or(_high(ordered[:, MOVEMENT], share), habit), 2 * resolution),
+    ):
+        column[own] = known_or(larger(size, least), column[own])
 
 
-def _ignored(counts: Array, share: float) -> Array:
+def _draw_ranges(baseline: Baseline, slot: int, variable: int, ordered: Array) -> None:
+    own, origin = (slot, variable), baseline.summaries.origin[slot, variable]
+    highs, lows = ordered[:, HIGH], ordered[:, LOW]
+    widening = 1 + baseline.memory.youth / larger(float(_known(highs)), 1.0)
+    high, high_spell = _recent_reach(baseline.summaries, baseline.memory, baseline.spare, slot, variable, HIGH)
+    low, low_spell = _recent_reach(baseline.summaries, baseline.memory, baseline.spare, slot, variable, LOW)
+    baseline.still[own] = high == -low
+    baseline.middle[own] = origin + (high - low) / 2
+    baseline.unit[own] = larger((high + low) / 2, baseline.scale[own]) * widening
+
+    high, low = _high(highs, baseline.memory.year_share), _high(lows, baseline.memory.year_share)
+    if len(ordered) < baseline.memory.year:
+        high, low = larger(high, high_spell), larger(low, low_spell)
+    middle, least = (_middle(highs) - _middle(lows)) / 2, larger((high + low) / 2, baseline.scale[own])
+    second = int(_known(highs) >= 3)
+    baseline.record[slot, HIGH, variable] = _below_top(highs, second) - middle
+    baseline.record[slot, LOW, variable] = _below_top(lows, second) + middle
+    baseline.long_middle[own] = origin + middle
+    baseline.long_up[own] = larger(high - middle, least) * widening
+    baseline.long_down[own] = larger(middle + low, least) * widening
+
+
+def _recent_reach(
+    summaries: Summaries, memory: Memory, days: Array, slot: int, variable: int, side: int
+) -> tuple[float, float]:
+    """How far the usual range goes on one side, and how far most of the last few days went. `days` is spare room."""
+    count, length, known = summaries.day_count[slot], summaries.days.shape[1], 0
+    # Days with nothing to learn do not count, so that a long fault leaves the range as it was.
+    for age in range(count if count < length else length):
+        days[known] = summaries.days[slot, (count - 1 - age) % length, side, variable]
+        known += not isnan(days[known])
+        if known == memory.season:
+            break
+    few = known if known < memory.spell else memory.spell
+    spell = from_top(days, few, few // 2)
+    return larger(from_top(days, known, _ignored(known, memory.season_share)), spell), spell
+
+
+def _sound_of_last(steps: Steps, slot: int, variable: int, most: int) -> int:
+    taken, count = steps.taken[slot, variable], 0
+    for number in range(taken - most if taken > most else 0, taken):
+        count += steps.marks[slot, number % steps.marks.shape[1], variable] & SOUND != 0
+    return count
+
+
+def _ignored(count: int, share: float) -> int:
     """While there are few entries the share would be none, and one fault would speak for all."""
-    ignored: Array = np.maximum((counts * share).astype(np.intp), np.minimum(counts // 3, 2))
-    return ignored
+    by_share, at_least = int(count * share), count // 3 if count < 6 else 2
+    return by_share if by_share > at_least else at_least
 
 
-def _from_top(ordered: Array, counts: Array, ignored: Array) -> Array:
-    """The highest entry along the first axis that is left, of `counts` that are known and sorted."""
-    entries: Array = ordered.take(
-        np.maximum(counts - 1 - ignored, 0) * counts.size + np.arange(counts.size).reshape(counts.shape)
-    )
-    return entries
+# These take sorted numbers, which have the unknown ones last.
+
+
+def _known(ordered: Array) -> int:
+    count = len(ordered)
+    while count and isnan(ordered[count - 1]):
+        count -= 1
+    return count
+
+
+def _below_top(ordered: Array, ignored: int) -> float:
+    known = _known(ordered)
+    return float(ordered[known - 1 - ignored]) if known else np.nan
+
+
+def _middle(ordered: Array) -> float:
+    return _below_top(ordered, _known(ordered) // 2)
+
+
+def _high(ordered: Array, share: float) -> float:
+    return _below_top(ordered, _ignored(_known(ordered), share))

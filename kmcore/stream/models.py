@@ -1,25 +1,25 @@
 """One fitted k-means model for each station, and the distance rule's score."""
 
 from dataclasses import replace
+from math import isnan, sqrt
 
 import numpy as np
 
 from kmcore.arrays import spread_rows
-from kmcore.evidence import masses_at
 from kmcore.recipe import MOST_AUTOMATIC_CLUSTERS, Recipe, Start, cluster
 from kmcore.rule import fit_rule
 from kmcore.stream.columns import Array, Column, Columns, Update
-from kmcore.stream.statistics import or_zero
+from kmcore.stream.compiling import compiled
+from kmcore.stream.statistics import known_or, or_zero
 
 _GRID = 1024
 _FARTHEST = 1e6
 _MOST_POINTS = 2000
 
 
-def scaled(array: Array, unit: Array) -> Array:
+def scaled[T: (float, Array)](size: T, unit: T) -> T:
     """Features, on a grid coarse enough that a change of units, which rounds differently, gives the same ones."""
-    steps = array / (unit / _GRID)
-    features: Array = np.rint(steps, out=steps).clip(-_FARTHEST * _GRID, _FARTHEST * _GRID).astype(np.float32) / _GRID
+    features: T = np.minimum(np.maximum(np.rint(size * _GRID / unit) / _GRID, -_FARTHEST), _FARTHEST)
     return features
 
 
@@ -34,6 +34,7 @@ class Models(Columns):
     def __init__(self, key: str, width: int, recipe: Recipe, *, pooled: bool, least_s: float) -> None:
         """A pooled s is at least `least_s`, or a quiet window would make every flicker an anomaly."""
         self.recipe, self.pooled, self.least_s = recipe, pooled, least_s
+        self.by_evidence = recipe.distance == "evidence"
         self.size = MOST_AUTOMATIC_CLUSTERS if recipe.n_clusters == "auto" else recipe.n_clusters
         self.declare(
             key,
@@ -44,29 +45,11 @@ class Models(Columns):
             s=Column(np.nan, (self.size,), np.float32),
         )
 
-    def score(self, slot: Array, features: Array) -> tuple[Array, Array]:
-        """Each row's (d − mean) / s over the variables that it has, and its nearest centre."""
-        known = features == features
-        weights = self.weights.take(slot, axis=0) * known
-        points = self.recipe.embed(np.where(known, features, 0)).astype(np.float32, copy=False)
-        # A matrix product would be quicker, but rounds differently at different batch sizes.
-        gaps = self.centres.take(slot, axis=0)
-        gaps -= points[:, None].repeat(self.size, axis=1)
-        squared = np.einsum("nkv,nv->nk", np.square(gaps, out=gaps), weights)
-        nearest = squared.argmin(axis=1)
-        cell = slot * self.size + nearest
-        distance = np.sqrt(squared.take(np.arange(0, squared.size, self.size) + nearest))
-        score = (distance - self.mean.take(cell)) / self.s.take(cell)
-        if not weights.all():
-            score[~weights.any(axis=1)] = np.nan
-        return score, nearest
-
-    def expected(self, slot: Array, features: Array, nearest: Array) -> Array:
-        """The nearest centres, as features."""
-        centres: Array = self.centres[slot, nearest]
-        if self.recipe.distance == "evidence":
-            centres = masses_at(centres) * np.abs(or_zero(features)).sum(axis=1, keepdims=True)
-        return centres
+    @compiled
+    def score(self, slot: int, features: Array, scores: Array) -> None:
+        """Fill in the score of each of one station's rows."""
+        for row in range(len(features)):
+            scores[row] = score_of(self, slot, features[row])[0]
 
     def fit(self, slot: int, features: Array, init: Array | None = None) -> Update:
         """A model of the variables that the window has, begun from the last one. Missing features count as zero."""
@@ -95,3 +78,29 @@ class Models(Columns):
             (self, "mean", rule.mean[repeated]),
             (self, "s", np.maximum(rule.s[repeated], 1 / _GRID)),
         ]
+
+
+def score_of(models: Models, slot: int, features: Array) -> tuple[float, int]:
+    """A row's (d − mean) / s over the variables that it has, and its nearest centre."""
+    least, nearest, shrink, heard = np.inf, 0, embedding(models, features), False
+    for centre in range(models.centres.shape[1]):
+        squared = 0.0
+        for variable in range(len(features)):
+            weight = models.weights[slot, variable]
+            if weight > 0 and not isnan(features[variable]):
+                gap = models.centres[slot, centre, variable] - features[variable] * shrink
+                squared, heard = squared + weight * gap * gap, True
+        if squared < least:
+            least, nearest = squared, centre
+    distance = sqrt(least) if heard else np.nan
+    return (distance - models.mean[slot, nearest]) / models.s[slot, nearest], nearest
+
+
+def embedding(models: Models, features: Array) -> float:
+    """What `Recipe.embed` multiplies a row by, where no focal sets overlap."""
+    if not models.by_evidence:
+        return 1.0
+    total = 0.0
+    for variable in range(len(features)):
+        total += abs(known_or(features[variable], 0.0))
+    return sqrt(0.5) / total if total else 1.0

@@ -1,5 +1,6 @@
 """The daemon's detector for one stream, as a river estimator."""
 
+from collections import deque
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from math import isfinite, nan
@@ -10,13 +11,16 @@ from river import base
 
 from kmcore.arrays import Floats
 from kmcore.recipe import Seeding, Weights
+from kmcore.stream.columns import Array
+from kmcore.stream.compiling import compiled
+from kmcore.stream.measuring import news_in
+from kmcore.stream.models import scaled, score_of
 from kmcore.stream.rows import Rows
 from kmcore.stream.series import SeriesScorer
-from kmcore.stream.statistics import or_zero
-from kmcore.stream.steps import newest_own
-from kmcore.stream.tuning import BLOCK, LARGEST_VALUE, Tuning
+from kmcore.stream.statistics import known_or, largest_known, or_zero
+from kmcore.stream.steps import clipped
+from kmcore.stream.tuning import BLOCK, Tuning
 
-_SLOT = np.zeros(1, np.intp)
 _ROWS_AT_ONCE = 4096
 
 
@@ -80,24 +84,23 @@ class StreamDetector(base.AnomalyDetector):
         self._names: dict[Hashable, None] = {}
         self._scorer = self._widened(None)
         # Models change only at checkpoints, so readings wait here and are learnt together.
-        self._waiting: list[Floats] = []
+        self._waiting: list[list[float]] = []
         self._judge()
 
     def score_one(self, x: Mapping[Any, Any]) -> float:
-        values = self._row(x)[None]
-        scores = self._scorer.measure(
-            _SLOT, values - self._last, values, self._earlier(), *self._scorer.range_of(_SLOT)
-        )
-        score = np.fmax(scores.changes, scores.values).item()
-        return score if score == score else 0.0
+        last, earlier = [], []
+        for recent, ago in zip(self._recent, self._a_block, strict=True):
+            last.append(recent[-1])
+            earlier.append(recent[-ago])
+        return _score(self._scorer, np.array(self._row(x) + last + earlier, np.float64))
 
     def learn_one(self, x: Mapping[Any, Any]) -> None:
         if not x.keys() <= self._names.keys():
             self._add(x)
         row = self._row(x)
-        present = (row == row).nonzero()[0]
-        self._last[present] = self._recent[self._taken[present] % BLOCK, present] = row[present]
-        self._taken[present] += 1
+        for recent, value in zip(self._recent, row, strict=True):
+            if value == value:
+                recent.append(value)
         self._waiting.append(row)
         if len(self._waiting) >= self._room:
             self._judge()
@@ -111,7 +114,7 @@ class StreamDetector(base.AnomalyDetector):
         if not set(names) <= self._names.keys():
             self._add(names)
         self._judge()
-        values = np.full((len(table), len(self._last)), nan)
+        values = np.full((len(table), self._scorer.width), nan)
         values[:, [list(self._names).index(name) for name in names]] = np.where(np.isfinite(table), table, nan)
         scores = [self._judge(values[start : start + _ROWS_AT_ONCE]) for start in range(0, len(values), _ROWS_AT_ONCE)]
         return np.concatenate([np.empty(0), *scores])
@@ -119,32 +122,25 @@ class StreamDetector(base.AnomalyDetector):
     def learn_many(self, X: Any) -> None:
         self.score_learn_many(X)
 
-    def _earlier(self) -> Floats:
-        """Each variable's value a block of its own values ago, which may be among those that wait."""
-        steps = self._scorer.steps
-        ago = self._taken - steps.a_block[0]
-        return np.where(ago >= 0, self._recent[ago % BLOCK, np.arange(len(ago))], nan)[None]
-
-    def _row(self, x: Mapping[Any, Any]) -> Floats:
-        given = [x.get(name) for name in self._names] or [None]
-        row = np.array([value if value is not None and isfinite(value) else nan for value in given], np.float64)
-        return np.minimum(np.maximum(row, -LARGEST_VALUE), LARGEST_VALUE)
+    def _row(self, x: Mapping[Any, Any]) -> list[float]:
+        return [value if value is not None and isfinite(value) else nan for value in map(x.get, self._names)] or [nan]
 
     def _judge(self, values: Floats | None = None) -> Floats:
         """Learn these rows, or else those that wait."""
         if values is None:
-            values, self._waiting = np.array(self._waiting), []
-        scores, zeros = np.empty(len(values)), np.zeros(len(values), np.intp)
+            values, self._waiting = np.array(self._waiting, np.float64), []
+        scores, no_times = np.empty(len(values)), np.zeros(len(values), np.int64)
         if len(values):
-            for places, rows in self._scorer.parts(Rows(zeros), zeros):
-                signals = self._scorer.score(rows, zeros[places], values[places])
+            for places, rows in self._scorer.parts(Rows.of_one(len(values)), no_times):
+                signals = self._scorer.score(rows, no_times[places], values[places])
                 self._scorer.learn(signals, np.ones(signals.values.shape, np.bool_))
                 scores[places] = or_zero(signals.score)
         steps, self._room = self._scorer.steps, int(self._scorer.room(0))
-        self._last, self._taken = steps.last[0].copy(), steps.taken[0].copy()
-        self._recent = np.empty((BLOCK, len(self._last)))
-        places = (self._taken + np.arange(BLOCK)[:, None]) % BLOCK
-        np.put_along_axis(self._recent, places, newest_own(steps.values[0], self._taken, BLOCK), axis=0)
+        # Each variable's last block of values, which those that wait will join.
+        numbers = steps.taken[0] + np.arange(-BLOCK, 0)[:, None]
+        recent = np.take_along_axis(steps.history[0], numbers % steps.history.shape[1], axis=0)
+        self._recent = [deque(own, BLOCK) for own in np.where(numbers < 0, nan, recent).T.tolist()]
+        self._a_block = steps.a_block[0].tolist()
         return scores
 
     def _add(self, names: Iterable[Hashable]) -> None:
@@ -161,3 +157,15 @@ class StreamDetector(base.AnomalyDetector):
             scorer.load(0, narrower.dump(0))
             scorer.resume(0, retuned=False)
         return scorer
+
+
+@compiled
+def _score(scorer: SeriesScorer, given: Array) -> float:
+    """From a row's values, then the last ones, then those of a block ago. The two latter are overwritten."""
+    width = len(given) // 3
+    values, steps, news = given[:width], given[width : 2 * width], given[2 * width :]
+    for variable in range(width):
+        value, middle, unit = clipped(values[variable]), scorer.middle[0, variable], scorer.unit[0, variable]
+        steps[variable] = scaled(value - clipped(steps[variable]), scorer.baseline.scale[0, variable])
+        news[variable] = news_in(scaled(value - middle, unit), clipped(news[variable]) - middle, unit, True)
+    return known_or(largest_known(score_of(scorer.changes, 0, steps)[0], score_of(scorer.values, 0, news)[0]), 0.0)

@@ -6,37 +6,28 @@ between, and the scores depend neither on that moment nor on how the rows were b
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from math import isnan
 
 import numpy as np
 
 from kmcore.recipe import Recipe
-from kmcore.stream import regime
 from kmcore.stream.baseline import Baseline
-from kmcore.stream.columns import Array, Column, Update, install, newest
-from kmcore.stream.models import Models, scaled
-from kmcore.stream.rows import Rows, write
+from kmcore.stream.columns import Array, Column, Update, install
+from kmcore.stream.compiling import compiled
+from kmcore.stream.measuring import PERIOD_DAYS, measure
+from kmcore.stream.models import Models, embedding, scaled
+from kmcore.stream.moves import Moves
+from kmcore.stream.regime import SAMPLE, Regime, add_score
+from kmcore.stream.rows import Rows
 from kmcore.stream.scorer import Normal, Scorer
 from kmcore.stream.signals import SeriesSignals
-from kmcore.stream.statistics import mean, one_in, or_else, or_zero
-from kmcore.stream.steps import GAP, Steps, readings_a_day
-from kmcore.stream.tuning import DAY, LARGEST_VALUE, PERIOD, SHORTEST_DAY, Tuning
-from kmcore.stream.window import Window
+from kmcore.stream.statistics import mean, one_in, or_else
+from kmcore.stream.steps import GAP, SOUND, Stepped, Steps, readings_a_day
+from kmcore.stream.tuning import DAY, PERIOD, SHORTEST_DAY, Tuning
+from kmcore.stream.window import Window, next_place
 
-_PERIOD_DAYS = 5
-_STALE_DAYS = 15
-"""After an outage of this many days, the usual range is twice as wide until the next checkpoint."""
 _GROWTH = 1.4
 """A station that has this many times the readings of its last fit is refitted."""
-
-
-class Scores(NamedTuple):
-    changes: Array
-    step_size: Array
-    values: Array
-    nearest: Array
-    departure: Array
-    news: Array
 
 
 class SeriesScorer(Scorer[SeriesSignals]):
@@ -51,32 +42,31 @@ class SeriesScorer(Scorer[SeriesSignals]):
     was_large: Array
     z_middle: Array
     z_unit: Array
-    first_sample: Array
-    scored: Array
-    scores: Array
+    learnt: Array
+    """The count of readings that `learn` has had."""
 
     def __init__(self, width: int, tuning: Tuning) -> None:
         super().__init__(width, tuning)
         pooled, thinned = tuning.spread == "pooled", tuning.span is not None
-        if tuning.scaling == "z-score":
+        self.by_range = tuning.scaling == "range"
+        if not self.by_range:
             self.margin = tuning.sigmas
-        self.steps, self.baseline = Steps(width), Baseline(width, tuning.memory)
+        self.steps, self.baseline, self.regime = Steps(width), Baseline(width, tuning.memory), Regime()
         self.changes = Models("changes", width, tuning.changes or Recipe(), pooled=pooled, least_s=tuning.least_s[0])
         self.values = Models("values", width, tuning.values, pooled=pooled, least_s=tuning.least_s[1])
-        self._change_window = Window("change_window", tuning.window, width, np.float32, thinned=thinned)
-        self._value_window = Window("value_window", tuning.value_window, width, np.float64, thinned=thinned)
-        self.include(self.steps, self.baseline, self.changes, self.values, self._change_window, self._value_window)
+        self.change_window = Window("change_window", tuning.window, width, thinned=thinned)
+        self.value_window = Window("value_window", tuning.value_window, width, thinned=thinned)
+        self.include(self.steps, self.baseline, self.regime, self.changes, self.values)
+        self.include(self.change_window, self.value_window)
         self.declare(
             "series",
-            **dict.fromkeys(("mark", "fitted", "scored"), Column(0, (), np.int64)),
+            **dict.fromkeys(("mark", "fitted", "learnt"), Column(0, (), np.int64)),
             **dict.fromkeys(("mark_time", "fitted_time"), Column(np.nan)),
             **dict.fromkeys(("z_middle", "z_unit"), Column(np.nan, (width,))),
             next_checkpoint=Column(min(tuning.warm_up * 3 // 4, PERIOD), (), np.int64),
             thinning=Column(1, (), np.int64),
             due=Column(False, (), np.bool_),
             was_large=Column(False, (width,), np.bool_),
-            first_sample=Column(np.nan, (regime.SAMPLE,), np.float32),
-            scores=Column(np.nan, (PERIOD,), np.float16, "scored"),
         )
         self._fits: dict[int, Update] = {}
 
@@ -86,150 +76,96 @@ class SeriesScorer(Scorer[SeriesSignals]):
         return room
 
     def parts(self, rows: Rows, time: Array) -> Iterator[tuple[Array, Rows]]:
-        stations, starts, stops = rows.stations, rows.starts, rows.ends + 1
+        stations, starts, left = rows.stations, rows.starts, rows.sizes
         while len(stations):
-            sizes = np.minimum(stops - starts, self.room(stations))
-            part = rows if sizes.sum() == len(rows.slot) else Rows(stations.repeat(sizes))
-            yield starts.repeat(sizes) + part.rank, part
-            unfinished = starts + sizes < stops
-            stations, starts, stops = stations[unfinished], (starts + sizes)[unfinished], stops[unfinished]
+            sizes = np.minimum(left, self.room(stations))
+            part = Rows(stations, sizes)
+            yield (starts - part.starts).repeat(sizes) + np.arange(len(part.slot)), part
+            unfinished = (left > sizes).nonzero()
+            stations, starts, left = stations[unfinished], (starts + sizes)[unfinished], (left - sizes)[unfinished]
 
-    def range_of(self, slot: Array) -> tuple[Array, Array]:
-        """The middle and unit by which the model on values measures."""
-        by_range = self.tuning.scaling == "range"
-        middle, unit = (self.baseline.middle, self.baseline.unit) if by_range else (self.z_middle, self.z_unit)
-        return middle.take(slot, axis=0), unit.take(slot, axis=0)
+    @property
+    def middle(self) -> Array:
+        """With `unit`, what the model on values measures by."""
+        return self.baseline.middle if self.by_range else self.z_middle
 
-    def measure(self, slot: Array, step: Array, values: Array, earlier: Array, middle: Array, unit: Array) -> Scores:
-        """Both models' scores. This changes nothing."""
-        step_size, departure = scaled(step, self.baseline.scale.take(slot, axis=0)), scaled(values - middle, unit)
-        news = departure
-        if self.tuning.scaling == "range" and (np.abs(departure) > 1).any():
-            # As far as a value was already out of range a day ago, it is no news.
-            known, beyond = or_zero(scaled(earlier - middle, unit)), departure - departure.clip(-1, 1)
-            known -= known.clip(-1, 1)
-            news = departure - beyond.clip(np.minimum(known, 0), np.maximum(known, 0))
-        by_changes, _ = self.changes.score(slot, step_size)
-        return Scores(by_changes, step_size, *self.values.score(slot, news), departure, news)
+    @property
+    def unit(self) -> Array:
+        return self.baseline.unit if self.by_range else self.z_unit
 
     def score(self, rows: Rows, time: Array, values: Array) -> SeriesSignals:
-        time, values = time.astype(np.float64), values.clip(-LARGEST_VALUE, LARGEST_VALUE)
-        baseline, judged = self.baseline, rows.of(self.fitted) > 0
         renewed = rows.starts[self.steps.count[rows.stations] == self.mark[rows.stations]]
-        stepped = self.steps.take(rows, time, values)
-
-        middle, unit = self.range_of(rows.slot)
-        stretch = self._staleness(rows, time, judged)
-        unit *= stretch
-        scores = self.measure(rows.slot, stepped.step, values, stepped.earlier, middle, unit)
-        above = values - rows.of(baseline.long_middle)
-        rarity = np.maximum(above / rows.of(baseline.long_up), -above / rows.of(baseline.long_down)) / stretch
-
-        large = (np.abs(scores.step_size) > 1) & (scores.changes >= self.tuning.suspect)[:, None]
-        # Months of spikes raise a scale, and make clusters of their own, but hardly move the ordinary step.
-        large |= (np.abs(stepped.step) > self.tuning.suspect_jitter * rows.of(baseline.jitter)) & judged[:, None]
-        was_large = rows.shift(rows.fill(large, stepped.present, rows.of(self.was_large)), self.was_large)
-        stepping = scores.step_size == scores.step_size
-        usual, s = self.values.mean[rows.slot, scores.nearest], self.values.s[rows.slot, scores.nearest]
-        score = np.fmax(scores.changes, scores.values)
-        distance = usual + scores.values * s
-        odd = (score >= self.tuning.sigmas) | (distance >= 1)
-        culprit, expected = self._blame(rows, scores, odd, stepped.before, middle, unit)
-        return SeriesSignals(
-            rows,
-            score,
-            culprit,
-            values,
-            expected,
-            middle,
-            unit,
-            scores.departure,
-            evaluated=(stepping | (scores.departure == scores.departure)) & judged[:, None],
-            stepped=stepped,
-            step_size=scores.step_size,
-            suspect=(large | was_large) & stepping,
-            value_score=scores.values,
-            distance=distance,
-            usual_distance=usual,
-            rarity=rarity,
-            judged=judged,
-            renewed=renewed,
-            steps=self.steps,
-            baseline=baseline,
-        )
-
-    def _staleness(self, rows: Rows, time: Array, judged: Array) -> Array:
-        """[row, 1]: how much wider the ranges are for being old, and NaN in warm-up."""
-        day = np.fmax(DAY, SHORTEST_DAY * rows.of(self.steps.interval))
-        overdue = np.fmax(np.abs(time - rows.of(self.mark_time)) / day - 2 * _PERIOD_DAYS, 0)
-        return np.where(judged, 1 + np.minimum(overdue / _STALE_DAYS, 2), np.nan)[:, None]
-
-    def _blame(
-        self, rows: Rows, scores: Scores, odd: Array, before: Array, middle: Array, unit: Array
-    ) -> tuple[Array, Array]:
-        """For each odd row, the variable most to blame, and what the model that finds it odder expected."""
-        culprit, expected = np.zeros(len(odd), np.intp), before.copy()
-        if len(row := odd.nonzero()[0]):
-            slot, departure = rows.slot[row], scores.news[row]
-            centres = self.values.expected(slot, departure, scores.nearest[row])
-            blame = or_zero(np.square(departure - centres)) * self.values.weights[slot]
-            by_values = ~(scores.changes[row] >= np.fmax(scores.values[row], self.tuning.sigmas))
-            change = or_zero(np.abs(scores.step_size[row]))
-            culprit[row] = np.where(by_values, blame.argmax(axis=1), change.argmax(axis=1))
-            expected[row[by_values]] = (middle[row] + centres * unit[row])[by_values]
-        return culprit, expected
+        self.steps.take(rows.slot, time, values, stepped := Stepped(*values.shape))
+        signals = SeriesSignals.blank(rows, renewed, stepped, self.steps, self.baseline)
+        if measure(self, signals, stepped, self.baseline, time, np.empty(self.width)):
+            signals.moves = Moves(self.steps, self.baseline, signals.suspect, rows.slot, stepped, signals.step_size)
+        return signals
 
     def learn(self, signals: SeriesSignals, learnable: Array) -> None:
-        rows, stepped, score = signals.rows, signals.stepped, signals.score
-        step, current = stepped.step, stepped.current
-        if not learnable.all():
-            step, current = np.where(learnable, step, np.nan), np.where(learnable, current, np.nan)
-            score = np.where(learnable.all(axis=1), score, np.nan)
-        self.baseline.take(rows, stepped, learnable)
-        slot, numbers = rows.append(self.scored)
-        write(self.scores, slot, numbers, score.clip(-100, 100))
-        chosen = one_in(rows.of(self.thinning), numbers)
-        self._change_window.take(rows, chosen, step)
-        self._value_window.take(rows, chosen, current)
-        for slot in rows.stations[self.room(rows.stations) <= 0].tolist():
-            self._checkpoint(slot)
+        if self._remember(signals, learnable):
+            stations = signals.rows.stations
+            for slot in stations[self.room(stations) <= 0].tolist():
+                self._checkpoint(slot)
+
+    @compiled
+    def _remember(self, signals: SeriesSignals, learnable: Array) -> bool:
+        """Says whether a station has reached its checkpoint."""
+        marks, reached = self.steps.marks, False
+        for row in range(len(learnable)):
+            slot, score = signals.rows.slot[row], signals.score[row]
+            chosen = one_in(self.thinning[slot], self.learnt[slot])
+            change_place = next_place(self.change_window, slot) if chosen else -1
+            value_place = next_place(self.value_window, slot) if chosen else -1
+            for variable in range(learnable.shape[1]):
+                cell, level = (row, variable), signals.stepped.current[row, variable]
+                if not learnable[cell]:
+                    score = level = np.nan
+                elif not isnan(signals.stepped.values[cell]):
+                    marks[slot, signals.stepped.number[cell] % marks.shape[1], variable] |= SOUND
+                if change_place >= 0:
+                    step = signals.stepped.step[cell] if learnable[cell] else np.nan
+                    self.change_window.points[slot, change_place, variable] = step
+                if value_place >= 0:
+                    level -= self.baseline.summaries.origin[slot, variable]
+                    self.value_window.points[slot, value_place, variable] = level
+            self.learnt[slot] += 1
+            to_come = self.next_checkpoint[slot] - self.learnt[slot]
+            add_score(self.regime, slot, score, to_come, self.next_checkpoint[slot] - self.mark[slot])
+            reached |= to_come <= 0
+        return reached
 
     def _checkpoint(self, slot: int) -> None:
         count, tuning = self.steps.count.item(slot), self.tuning
         readings, warming = count - self.mark.item(slot), not self.fitted[slot]
-        changed = self._has_new_regime(slot, readings)
+        if self.due[slot] or readings < SAMPLE:
+            self.regime.restart(slot)
+            changed = False
+        else:
+            changed = self.regime.has_changed(slot)
         if self.due[slot]:
             if slot in self.waiting:
                 self.fit_ahead(slot)
             install(self._fits.pop(slot), slot)
-        self.baseline.summarise(slot, self.steps, readings, warming=warming)
+        for variable, shift in self.baseline.summarise(slot, self.steps, readings, warming=warming).items():
+            self.value_window.points[slot, : self.value_window.count[slot], variable] += np.float64(shift)
         self._mark(slot)
 
-        a_day = readings_a_day(self.steps.interval[slot])
-        period = int(max(min(count // 2, PERIOD, _PERIOD_DAYS * a_day), SHORTEST_DAY))
+        a_day = readings_a_day(self.steps.interval.item(slot))
+        period = int(max(min(count // 2, PERIOD, PERIOD_DAYS * a_day), SHORTEST_DAY))
         if not self.fitted[slot] and count < tuning.warm_up:
             period = min(tuning.warm_up - count, PERIOD)
         self.next_checkpoint[slot] = count + period
         if tuning.span:
             spanned = min(count, tuning.span / DAY * a_day) / tuning.value_window
-            self.thinning[slot] = max(-(-period // self._value_window.spare), round(spanned))
+            self.thinning[slot] = max(-(-period // self.value_window.spare), round(spanned))
         self.due[slot] = count + period >= tuning.warm_up and (changed or self._is_due(slot))
         if self.due[slot]:
             self.waiting[slot] = None
 
     def _mark(self, slot: int) -> None:
         self.mark[slot], self.mark_time[slot] = self.steps.count[slot], self.steps.time[slot]
-        for window in (self._change_window, self._value_window):
+        for window in (self.change_window, self.value_window):
             window.mark[slot] = window.count[slot]
-
-    def _has_new_regime(self, slot: int, readings: int) -> bool:
-        if self.due[slot] or readings < regime.SAMPLE:
-            self.first_sample[slot] = np.nan
-            return False
-        sample = regime.sample(newest(self.scores[slot], self.scored.item(slot), readings).astype(np.float32))
-        if np.isnan(self.first_sample[slot]).all():
-            self.first_sample[slot] = sample
-        return regime.has_changed(self.first_sample[slot], sample)
 
     def _is_due(self, slot: int) -> bool:
         count, fitted, tuning = self.mark.item(slot), self.fitted.item(slot), self.tuning
@@ -245,10 +181,10 @@ class SeriesScorer(Scorer[SeriesSignals]):
         super().fit_ahead(slot)
 
     def _fit(self, slot: int) -> Update:
-        tuning, values = self.tuning, self._value_window.at_mark(slot)
+        tuning, values = self.tuning, self.value_window.at_mark(slot) + self.baseline.summaries.origin[slot]
         update: Update = [(self, "fitted", self.mark[slot]), (self, "fitted_time", self.mark_time[slot])]
         middle, unit, trim = self.baseline.middle[slot], self.baseline.unit[slot], tuning.trim
-        if tuning.scaling == "z-score":
+        if not self.by_range:
             middle, trim = mean(values, 0), np.inf
             unit = np.sqrt(mean(np.square(values - middle), 0))
             unit[~(self.baseline.scale[slot] > 0) | (unit == 0)] = np.nan
@@ -258,7 +194,7 @@ class SeriesScorer(Scorer[SeriesSignals]):
         features = _trimmed(scaled(values - middle, unit), trim)
         update += self.values.fit(slot, features, None if first is None else (first - middle) / unit)
         if tuning.changes:
-            steps = scaled(self._change_window.at_mark(slot), self.baseline.scale[slot])
+            steps = scaled(self.change_window.at_mark(slot), self.baseline.scale[slot])
             update += self.changes.fit(slot, _trimmed(steps, tuning.trim))
         return update
 
@@ -268,9 +204,9 @@ class SeriesScorer(Scorer[SeriesSignals]):
         return np.where(np.abs(steps.time[slots, None] - steps.last_time[slots]) <= allowed, steps.last[slots], np.nan)
 
     def normal(self, slot: int, values: Array) -> Normal:
-        models, (middle, unit) = self.values, self.range_of(np.array([slot]))
+        models, middle, unit = self.values, self.middle[[slot]], self.unit[[slot]]
         used = (models.shares[slot] > 0).nonzero()[0]
-        centres = models.expected(np.full(len(used), slot), np.ones((len(used), self.width)) / 2, used)
+        centres = models.centres[slot, used] / embedding(models, np.full(self.width, 0.5))
         centres = np.where(models.weights[slot] > 0, middle + centres * unit, np.nan)
         margin = unit * (self.margin if self.fitted[slot] else np.nan)
         return Normal(middle - margin, middle + margin, centres, models.shares[slot, used])
@@ -300,8 +236,8 @@ class SeriesScorer(Scorer[SeriesSignals]):
     def rebaseline(self, slot: int, variables: Array) -> None:
         """The variables keep their scale of change, so jumps are still seen meanwhile."""
         self.interrupt(slot, variables)
-        self.baseline.forget_level(slot, variables)
-        self._value_window.points[slot, : self._value_window.count[slot], variables] = np.nan
+        self.baseline.forget_level(slot, variables, self.steps)
+        self.value_window.points[slot, : self.value_window.count[slot], variables] = np.nan
         self.z_middle[slot, variables] = np.nan
         self._fits.pop(slot, None)
         self.resume(slot, retuned=False)

@@ -1,7 +1,6 @@
 """What is worked out once about some rows, for every check to read."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from kmcore.stream.baseline import Baseline
 from kmcore.stream.columns import Array
 from kmcore.stream.moves import Moves
 from kmcore.stream.rows import Rows
-from kmcore.stream.statistics import or_zero
 from kmcore.stream.steps import Stepped, Steps
 
 ORDINARY = 1.5
@@ -55,12 +53,17 @@ class SeriesSignals(Signals):
     """For each row: its station's warm-up is over."""
     steps: Steps
     baseline: Baseline
+    moves: Moves | None = None
+    """None if no value is suspect."""
 
-    @cached_property
-    def moves(self) -> Moves:
-        row, variable = self.suspect.nonzero()
-        slot = self.rows.slot[row]
-        steps = self.steps.look_back(slot, variable, self.stepped.number[row, variable])
-        others = or_zero(np.abs(self.step_size[row]))
-        others[np.arange(len(row)), variable] = 0
-        return Moves(self.baseline, row, variable, slot, self.values[row, variable], steps, others.max(axis=1))
+    @classmethod
+    def blank(cls, rows: Rows, renewed: Array, stepped: Stepped, steps: Steps, baseline: Baseline) -> SeriesSignals:
+        size, width = stepped.values.shape
+        expected, middle, unit, departure, step_size, rarity = np.empty((6, size, width))
+        evaluated, suspect = np.empty((2, size, width), np.bool_)
+        score, value_score, distance, usual_distance = np.empty((4, size))
+        return cls(
+            *(rows, score, np.empty(size, np.intp), stepped.values, expected, middle, unit, departure, evaluated),
+            *(renewed, stepped, step_size, suspect, value_score, distance, usual_distance, rarity),
+            *(np.empty(size, np.bool_), steps, baseline),
+        )

@@ -1,4 +1,6 @@
-"""Summaries of columns with missing values. NumPy's own nan-functions are slower, and warn of empty columns."""
+"""Summaries of numbers of which some are missing. NumPy's own nan-functions are slower, and warn of empty columns."""
+
+from math import isnan
 
 import numpy as np
 
@@ -23,12 +25,6 @@ def mean(array: Array, axis: int) -> Array:
     return means
 
 
-def one_in(stride: Array | int, numbers: Array) -> Array:
-    """An even choice among consecutive numbers that falls in step with no cycle."""
-    chosen: Array = (numbers * _GOLDEN_RATIO & 0xFFFF) * stride <= 0xFFFF
-    return chosen
-
-
 def or_zero(array: Array) -> Array:
     return np.where(array == array, array, 0)
 
@@ -37,13 +33,64 @@ def or_else(array: Array, fallback: Array) -> Array:
     return np.where(array == array, array, fallback)
 
 
-def running_median(array: Array) -> Array:
-    """Of each five entries in a row along the first axis, so the result is four shorter. Any NaN gives NaN.
+# The rest are for compiled loops.
 
-    >>> running_median(np.array([1.0, 9, 2, 3, 4, 5])).tolist()
-    [3.0, 4.0]
+
+def known_or(number: float, fallback: float) -> float:
+    return fallback if isnan(number) else number
+
+
+def larger(a: float, b: float) -> float:
+    """NaN if either is."""
+    return a if a > b or isnan(a) else b
+
+
+def smaller(a: float, b: float) -> float:
+    """NaN if either is."""
+    return a if a < b or isnan(a) else b
+
+
+def largest_known(a: float, b: float) -> float:
+    return a if a > b or isnan(b) else b
+
+
+def least_known(a: float, b: float) -> float:
+    return a if a < b or isnan(b) else b
+
+
+def sign(number: float) -> float:
+    return 1.0 if number > 0 else -1.0 if number < 0 else number
+
+
+def one_in(stride: int, number: int) -> bool:
+    """An even choice among consecutive numbers that falls in step with no cycle."""
+    return (number * _GOLDEN_RATIO & 0xFFFF) * stride <= 0xFFFF
+
+
+def median_of_five(a: float, b: float, c: float, d: float, e: float) -> float:
+    """NaN if any is.
+
+    >>> median_of_five(1, 9, 2, 3, 4)
+    3
     """
-    lower, higher = np.minimum(array[:-1], array[1:]), np.maximum(array[:-1], array[1:])
-    a, b = np.maximum(lower[:-3], lower[2:-1]), np.minimum(higher[:-3], higher[2:-1])
-    medians: Array = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), array[4:]))
-    return medians
+    low, high = larger(smaller(a, b), smaller(c, d)), smaller(larger(a, b), larger(c, d))
+    return larger(smaller(low, high), smaller(larger(low, high), e))
+
+
+def from_top(numbers: Array, count: int, ignored: int) -> float:
+    """The highest of the first `count` numbers but for so many, or NaN. It brings the highest to the front, in order.
+
+    >>> float(from_top(np.array([1.0, 9, 2, 3, 4, 99]), 5, 1))
+    4.0
+    """
+    if ignored >= count:
+        return np.nan
+    for place in range(1, count):
+        if place <= ignored or numbers[place] > numbers[ignored]:
+            number, to = numbers[place], place if place < ignored else ignored
+            numbers[place] = numbers[to]
+            while to and numbers[to - 1] < number:
+                numbers[to] = numbers[to - 1]
+                to -= 1
+            numbers[to] = number
+    return float(numbers[ignored])

@@ -31,7 +31,7 @@ class Learner:
 
     def take(self, values, learnable=True):
         time = (self.scorer.steps.count[0] + np.arange(len(values))) * 15 * MINUTE
-        for places, rows in self.scorer.parts(Rows(np.zeros(len(values), np.intp)), time):
+        for places, rows in self.scorer.parts(Rows.of_one(len(values)), time):
             signals = self.scorer.score(rows, time[places], values[places, None])
             self.scorer.learn(signals, np.broadcast_to(learnable, values.shape)[places, None])
         return self

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from kmcore.stream.columns import Column, Columns
-from kmcore.stream.rows import Rows, write
 from kmwatch import memory
 from kmwatch.config.rules import Rules
 from kmwatch.engine.timeline import RECENT, Timeline
@@ -117,6 +116,6 @@ def test_a_ring_that_is_new_to_a_snapshot_loads_as_its_fill():
     for table in (old, new):
         table.reserve(1)
         table.clear(0)
-    write(old.kept, *Rows(np.zeros(3, np.intp)).append(old.count), np.arange(3))
+    old.kept[0, :3], old.count[0] = np.arange(3), 3
     new.load(0, old.dump(0))
     assert (new.dump(0)["test.kept"].tolist(), new.dump(0)["test.added"].tolist()) == ([0, 1, 2], [-1] * 3)

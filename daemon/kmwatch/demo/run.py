@@ -25,6 +25,7 @@ from kmwatch.config.web import Http
 from kmwatch.demo.broker import embedded_broker
 from kmwatch.demo.simulation import INTERVAL, Record
 from kmwatch.demo.stations import GROUPS, HISTORY_ROWS, Mishap, simulate_stations
+from kmwatch.engine import rehearse
 from kmwatch.errors import UserError
 from kmwatch.service.run import Service
 from kmwatch.times import DAY, SECOND, spoken
@@ -40,6 +41,7 @@ def run_demo(listen: str | None) -> None:
         http = Http(listen=listen or f"127.0.0.1:{_free_port(Http().port)}")
     except ValidationError as error:
         raise UserError(f"--listen: {error.errors()[0]['ctx']['error']}") from None
+    rehearse(_console.print)
     records, mishaps = simulate_stations(time.time_ns() // 1000)
     units = {
         name: unit for record in records.values() for name, unit in zip(record.variables, record.units, strict=True)

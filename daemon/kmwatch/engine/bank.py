@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from hashlib import blake2b
+from math import isnan
 
 import numpy as np
 
 from kmcore.stream.columns import Array, Column, Columns
+from kmcore.stream.compiling import compiled
 from kmwatch.classes.classify import grade_centres
 from kmwatch.config.classes import Grading
 from kmwatch.config.rules import Policy
@@ -14,7 +16,7 @@ from kmwatch.engine.detector import Detector
 from kmwatch.engine.silence import Pace
 from kmwatch.engine.station import Station
 from kmwatch.engine.timeline import Timeline
-from kmwatch.events import MISSING, Outcome, State, status
+from kmwatch.events import MISSING, Outcome, State, Verdicts, status
 
 _VACANT = Station("")
 
@@ -100,6 +102,19 @@ class Bank(Columns):
             unknown = (np.nan,) * int(model.n_clusters)
             return np.array([model.centres.get(name, unknown) for name in variables]).T
         return None
+
+    @compiled
+    def keep(self, slots: Array, numbers: Array, values: Array, verdicts: Verdicts) -> None:
+        """Flag the missing values, and note what the pages show. `numbers` are the rows' in the timeline."""
+        for row, slot in enumerate(slots):
+            self.anomalies[slot] += verdicts.anomaly[row]
+            self.score[slot], entry = verdicts.score[row], numbers[row] % self.timeline.flags.shape[1]
+            for variable in range(values.shape[1]):
+                own, cell = (slot, variable), (row, variable)
+                if isnan(values[cell]):
+                    verdicts.flags[cell] = MISSING
+                self.flags[own] = self.timeline.flags[slot, entry, variable] = verdicts.flags[cell]
+                self.low[own], self.high[own] = verdicts.low[cell], verdicts.high[cell]
 
     def state_of(self, slot: int) -> State:
         station = self.stations[slot]

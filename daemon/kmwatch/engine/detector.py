@@ -13,7 +13,8 @@ from kmcore.stream.signals import Signals
 from kmcore.stream.tuning import Tuning
 from kmwatch.config.rules import Detection, Policy
 from kmwatch.engine.checks import Checks
-from kmwatch.engine.checks.check import WHOLE_STATION, Check, Evidence, Finding, Named, Readings, Screen, Sensitivities
+from kmwatch.engine.checks.check import WHOLE_STATION, Check, Finding, Named, Readings, Screen, Sensitivities
+from kmwatch.engine.checks.evidence import Evidence
 from kmwatch.engine.profiles import ProfileScorer
 from kmwatch.engine.station import Station
 from kmwatch.engine.verdicts import lessons
@@ -28,8 +29,6 @@ class Examination:
     signals: Signals
     findings: dict[int, list[Finding]]
     """By row, in the order of their checks, and the strongest first within each."""
-    doubted: Array
-    """[row, variable]: suspect, though no evidence."""
 
 
 def tuning_of(detection: Detection) -> Tuning:
@@ -81,13 +80,10 @@ class Detector(Columns):
                 readings.values = readings.values.copy()
                 readings.values[evidence.row, evidence.variable] = np.nan
         signals = self.scorer.score(readings.rows, time, readings.values)
-        doubted = np.zeros(readings.values.shape, np.bool_)
         for check in self.checks.values():
             if evidence := check.find(readings, signals):
                 _note(findings, check, evidence, readings.values)
-            if cells := check.doubt(readings, signals):
-                doubted[cells] = True
-        return Examination(readings, signals, findings, doubted)
+        return Examination(readings, signals, findings)
 
     def rebaseline(self, slot: int, variables: Array) -> None:
         self.scorer.rebaseline(slot, variables)

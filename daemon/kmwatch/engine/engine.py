@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kmcore.stream.columns import Array
+from kmcore.stream.rows import Rows
 from kmwatch.config.rules import Rules
 from kmwatch.engine import maintenance, orders, overview, snapshots
 from kmwatch.engine.assembly import PROFILE_WAIT, Assembly
@@ -83,7 +84,8 @@ class Engine:
                 self._expire(name, batch.arrival, batch.listened, outcome)
             for name in self._lapsed & heard:
                 home = self._directory.homes[name]
-                home.station.lapse, home.bank.pace.allowed[home.slot] = None, np.inf
+                home.station.lapse = None
+                home.bank.pace.end_lapse(home.slot)
             self._lapsed -= heard
         lots = self._assembly.take(batch, ids, outcome) if self._assembly.is_needed(batch) else [(batch, ids)]
         for whole, whole_ids in lots:
@@ -105,12 +107,14 @@ class Engine:
             bank.timeline.arrival[slot] = arrival
 
     def _judge(self, batch: Batch, ids: Array, outcome: Outcome) -> None:
-        for bank, rows, slot, values in route(self._directory, batch, outcome):
-            if not (new := self._repeats.sift(bank, slot, batch.time[rows], values)).all():
+        for bank, places, slot, values in route(self._directory, batch, outcome):
+            rows, time = Rows.in_slots(slot), batch.time[places]
+            if not (new := self._repeats.sift(bank, rows, time, values)).all():
                 outcome.duplicates += len(new) - int(new.sum())
-                rows, slot, values = rows[new], slot[new], values[new]
-            if len(rows):
-                judge(bank, ids[rows], slot, batch, rows, values, outcome)
+                if not new.any():
+                    continue
+                places, rows, time, values = places[new], Rows.in_slots(slot[new]), time[new], values[new]
+            judge(bank, ids[places], rows, time, values, batch, places, outcome)
 
     def _tick(self, tick: Tick, outcome: Outcome) -> None:
         homes = self._directory.homes

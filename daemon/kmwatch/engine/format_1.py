@@ -15,7 +15,7 @@ from kmwatch.engine.checks import CHECKS
 from kmwatch.engine.checks.check import WHOLE_STATION, Readings
 from kmwatch.engine.detector import Detector
 from kmwatch.engine.incidents.opening import GRAVEST
-from kmwatch.engine.repeats import dated
+from kmwatch.engine.repeats import HASH_BITS, dated
 from kmwatch.engine.snapshots import Snapshot, pack, unpack
 from kmwatch.engine.station import Incident, Station, Symptom, Watch, Worst
 from kmwatch.events import FAIL, Alert
@@ -118,7 +118,7 @@ def _relearnt(station: Station, old: Mapping[str, Array], policy: Policy) -> dic
     if old["detector.fitted"] and policy.detection.warm_up > len(time):
         policy = policy.model_copy(update={"detection": policy.detection.model_copy(update={"warm_up": len(time)})})
     detector = Detector(values.shape[1], policy, CHECKS, profiles=False)
-    detector.reserve(1)
+    detector.reserve(2)  # with one slot, columns would have another layout, and the checks be compiled again
     detector.clear(0)
     detector.configure(0, station)
     scorer, never = detector.scorer, np.zeros(len(time), np.bool_)
@@ -127,10 +127,11 @@ def _relearnt(station: Station, old: Mapping[str, Array], policy: Policy) -> dic
     summaries = old["detector.days.summaries"]
     days = newest(summaries, int(old["detector.days.count"]), len(summaries))[:, :2]
     days = days[: max(len(days) - 1 - int(np.ptp(time) // max(old["detector.days.length"], DAY)), 0)]
-    scorer.baseline.days[0, : len(days)] = days
-    scorer.baseline.day_count[0] = scorer.baseline.age[0] = len(days)
+    kept = scorer.baseline.summaries
+    kept.days[0, : len(days)] = days
+    kept.day_count[0] = kept.age[0] = len(days)
 
-    rows, excused = Rows(np.zeros(len(time), np.intp)), np.zeros(values.shape, np.bool_)
+    rows, excused = Rows.of_one(len(time)), np.zeros(values.shape, np.bool_)
     readings = Readings(rows, time, time, time, never, never, values, values, excused)
     for places, part in scorer.parts(rows, time):
         examination = detector.examine(readings.part(places, part), time[places])
@@ -145,7 +146,7 @@ def _timeline(old: dict[str, Array]) -> dict[str, Array]:
     last = values[(count - 1) % len(values)] if count else np.full(values.shape[1], np.nan)
     pause, rests = old["pace.pause"], bool(old["pace.outage"])
     return {
-        "timeline.fingerprints": dated(old["timeline.fingerprints"], times),
+        "timeline.fingerprints": dated((old["timeline.fingerprints"] >> (64 - HASH_BITS)).view(np.int64), times),
         "timeline.unsealed": np.array(len(times)),
         "timeline.highest": np.array(times.max(initial=int(old["timeline.latest"]))),
         "timeline.values": values.astype(np.float32),

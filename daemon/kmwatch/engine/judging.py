@@ -1,11 +1,13 @@
 """A bank's rows on their way to verdicts: time order, the detector, incidents, then flags and classes."""
 
-from collections.abc import Sequence
+from math import isnan
 
 import numpy as np
 
 from kmcore.stream.columns import Array
-from kmcore.stream.rows import Rows, write
+from kmcore.stream.compiling import compiled
+from kmcore.stream.rows import Rows
+from kmcore.stream.signals import Signals
 from kmwatch.classes.classify import classify
 from kmwatch.engine import maintenance
 from kmwatch.engine.bank import Bank
@@ -13,13 +15,14 @@ from kmwatch.engine.checks.check import Readings
 from kmwatch.engine.detector import Examination
 from kmwatch.engine.incidents import Review, review
 from kmwatch.engine.profiles import ProfileScorer
-from kmwatch.events import MISSING, NOT_EVALUATED, Outcome, Verdicts
-from kmwatch.inputs import Batch, Series
+from kmwatch.events import GOOD, NOT_EVALUATED, Outcome, Verdicts
+from kmwatch.inputs import Batch
 
 
-def judge(bank: Bank, ids: Array, slot: Array, batch: Batch, places: Array, values: Array, outcome: Outcome) -> None:
-    """These places of the batch are sorted by slot, none is a repeat, and `ids` become their verdicts' `row`."""
-    rows, time = Rows(slot), batch.time[places]
+def judge(
+    bank: Bank, ids: Array, rows: Rows, time: Array, values: Array, batch: Batch, places: Array, outcome: Outcome
+) -> None:
+    """The rows are these places of the batch, none is a repeat, and `ids` become their verdicts' `row`."""
     timed = bank.timeline.take(rows, time, values, batch.arrival)
     bank.pace.hear(rows, timed.time, timed.advances, batch.listened)
 
@@ -28,37 +31,35 @@ def judge(bank: Bank, ids: Array, slot: Array, batch: Batch, places: Array, valu
     judged, bad_clock = values, timed.bad_clock
     if maintained is not None:
         judged, bad_clock = np.where(maintained, np.nan, values), bad_clock & ~maintained.all(axis=1)
-    excused = _excused(bank, rows, batch.series, batch.index[places], maintained)
+    excused = _excused(bank, rows, batch, places, maintained)
     readings = Readings(rows, timed.time, time, timed.latest, bad_clock, timed.adopted, values, judged, excused)
     changed = _detect(bank, readings, verdicts, outcome).union(rows.stations[bank.warming[rows.stations]].tolist())
 
-    verdicts.flags[values != values] = MISSING
-    for column, latest in ((bank.flags, verdicts.flags), (bank.low, verdicts.low), (bank.high, verdicts.high)):
-        rows.keep(column, latest)
-    write(bank.timeline.flags, slot, timed.numbers, verdicts.flags)
-    bank.anomalies[rows.stations] += np.add.reduceat(verdicts.anomaly, rows.starts, dtype=np.int64)
-    rows.keep(bank.score, verdicts.score)
+    bank.keep(rows.slot, timed.numbers, values, verdicts)
     if bank.variable_count < bank.width:
         verdicts.values, verdicts.flags = values[:, :0], verdicts.flags[:, :0]
     outcome.verdicts.append(verdicts)
-    bank.announce(sorted(changed), outcome, _classify(bank, rows, verdicts, values).union(timed.noted))
+    bank.announce(
+        sorted(changed), outcome, _classify(bank, rows, verdicts, values).union(rows.slot[timed.noted].tolist())
+    )
 
 
 def _maintained(bank: Bank, rows: Rows, time: Array) -> Array | None:
     if not (chosen := bank.maintained[rows.stations]).any():
         return None
     mask = np.zeros((len(time), bank.width), np.bool_)
-    for start, end in zip(rows.starts[chosen], rows.ends[chosen] + 1, strict=True):
-        mask[start:end] = maintenance.covered(bank.stations[rows.slot[start]], time[start:end])
+    for slot, own in rows.spans(chosen):
+        mask[own] = maintenance.covered(bank.stations[slot], time[own])
     return mask
 
 
-def _excused(bank: Bank, rows: Rows, series: Sequence[Series], index: Array, maintained: Array | None) -> Array:
+def _excused(bank: Bank, rows: Rows, batch: Batch, places: Array, maintained: Array | None) -> Array:
     """Where no value is owed."""
-    excused = np.zeros((len(index), bank.width), np.bool_) if maintained is None else maintained.copy()
-    for row in bank.pace.by_exception[rows.slot].nonzero()[0].tolist():
-        unchanged = series[index.item(row)].by_exception
-        excused[row, : bank.variable_count] |= [name in unchanged for name in bank.variable_names[rows.slot[row]]]
+    excused = np.zeros((len(places), bank.width), np.bool_) if maintained is None else maintained.copy()
+    for slot, own in rows.spans(bank.pace.by_exception[rows.stations]):
+        index, names = batch.index[places[own]].tolist(), bank.variable_names[slot]
+        unchanged = {each: [name in batch.series[each].by_exception for name in names] for each in set(index)}
+        excused[own, : bank.variable_count] |= np.array([unchanged[each] for each in index], np.bool_)
     return excused
 
 
@@ -102,24 +103,35 @@ def _detect(bank: Bank, readings: Readings, verdicts: Verdicts, outcome: Outcome
 
 
 def _fill(bank: Bank, verdicts: Verdicts, places: Array, examination: Examination, result: Review) -> None:
-    signals, judged = examination.signals, examination.readings.values
-    margin = signals.unit * bank.scorer.margin
-    verdicts.score[places], verdicts.incident[places] = signals.score, result.incident
-    verdicts.low[places], verdicts.high[places] = signals.middle - margin, signals.middle + margin
-    good = signals.evaluated & (judged == judged)
-    verdicts.flags[places] = np.maximum(np.uint8(NOT_EVALUATED) - good, result.flags)
-
-    row = (signals.score >= bank.policy.detection.sigmas).nonzero()[0]
-    place, culprit = places[row], signals.culprit[row]
-    verdicts.anomaly[place], verdicts.reason[place] = True, "distance"
-    verdicts.expected[place] = signals.expected[row, culprit]
-    verdicts.variable[place] = [names[n] for names, n in zip(verdicts.variables[place], culprit.tolist(), strict=True)]
+    signals = examination.signals
+    _fill_numbers(verdicts, places, signals, result.flags, float(bank.scorer.margin))
+    if result.visited:
+        verdicts.incident[places] = result.incident
+    for row in (signals.score >= bank.policy.detection.sigmas).nonzero()[0].tolist():
+        own, culprit = places.item(row), signals.culprit.item(row)
+        verdicts.anomaly[own], verdicts.reason[own] = True, "distance"
+        verdicts.variable[own], verdicts.expected[own] = (
+            verdicts.variables[own][culprit],
+            signals.expected[row, culprit],
+        )
     for at, decision in result.decisions.items():
         own = places.item(at)
         verdicts.anomaly[own], verdicts.reason[own], verdicts.expected[own] = True, decision.reason, decision.expected
         verdicts.variable[own] = None if decision.variable < 0 else verdicts.variables[own][decision.variable]
         if decision.incident:
             verdicts.alert[own], verdicts.kind[own] = True, decision.kind
+
+
+@compiled
+def _fill_numbers(verdicts: Verdicts, places: Array, signals: Signals, flags: Array, margin: float) -> None:
+    for row, place in enumerate(places):
+        verdicts.score[place] = signals.score[row]
+        for variable in range(flags.shape[1]):
+            cell, own = (row, variable), (place, variable)
+            verdicts.low[own] = signals.middle[cell] - margin * signals.unit[cell]
+            verdicts.high[own] = signals.middle[cell] + margin * signals.unit[cell]
+            good = signals.evaluated[cell] and not isnan(signals.values[cell])
+            verdicts.flags[own] = flags[cell] if flags[cell] else GOOD if good else NOT_EVALUATED
 
 
 def _classify(bank: Bank, rows: Rows, verdicts: Verdicts, values: Array) -> set[int]:

@@ -6,19 +6,20 @@ so a block's least and greatest say whether it is worth a look.
 """
 
 from collections.abc import Callable, Iterable
-from functools import cache
 from itertools import chain
+from math import isnan
 from typing import NamedTuple
 
 import numpy as np
 
 from kmcore.stream.columns import Array
-from kmcore.stream.rows import Rows, write
+from kmcore.stream.compiling import compiled
+from kmcore.stream.rows import Rows
 from kmwatch.engine.bank import Bank
-from kmwatch.engine.timeline import BLOCK
+from kmwatch.engine.timeline import BLOCK, Timeline
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_HASH_BITS = 48
+HASH_BITS = 48
 _ROUGH_BITS = 36
 """So many low bits of a time, which make 19 hours, are left to the hash."""
 
@@ -42,21 +43,19 @@ class Repeats:
         self._recall = recall
         self.sealed: dict[str, list[Block]] = {}
 
-    def sift(self, bank: Bank, slot: Array, time: Array, values: Array) -> Array:
+    def sift(self, bank: Bank, rows: Rows, time: Array, values: Array) -> Array:
         """Which rows are new. Those are remembered."""
-        timeline, rows, prints = bank.timeline, Rows(slot), fingerprint(time, values)
-        rows.keep(timeline.sent, rows.fill(values, values == values, rows.of(timeline.sent)))
-        # A reading with a higher time than any before cannot be a repeat, and nearly all are such.
-        highest = rows.highest(time, timeline.highest)
-        suspect = np.logical_or.reduceat(time <= rows.shift(highest, timeline.highest), rows.starts)
-        new = np.ones(len(slot), np.bool_)
-        for start, end in zip(rows.starts[suspect].tolist(), (rows.ends[suspect] + 1).tolist(), strict=True):
-            known = self._known(bank, slot.item(start), prints[start:end])
-            for row, one in enumerate(prints[start:end].tolist(), start):
+        prints, new = np.empty(len(time), np.int64), np.ones(len(time), np.bool_)
+        suspect, left = np.zeros((2, len(rows.stations)), np.bool_)
+        _take(bank.timeline, rows, time, values, values.view(np.uint64), prints, suspect, left)
+        for slot, own in rows.spans(suspect):
+            known = self._known(bank, slot, prints[own])
+            for row, one in enumerate(prints[own].tolist(), own.start):
                 if one in known:
                     new[row] = False
                 known.add(one)
-        self._remember(bank, rows, prints, new)
+        for slot, own in rows.spans(left):
+            self._remember(bank, slot, prints[own][new[own]])
         return new
 
     def _known(self, bank: Bank, slot: int, prints: Array) -> set[int]:
@@ -69,36 +68,50 @@ class Repeats:
             known.update(block[wanted.take(wanted.searchsorted(block), mode="clip") == block].tolist())
         return known
 
-    def _remember(self, bank: Bank, rows: Rows, prints: Array, new: Array) -> None:
-        timeline = bank.timeline
-        full = timeline.unsealed[rows.stations] + np.add.reduceat(new, rows.starts, dtype=np.int64) > BLOCK
-        for slot, start, end in zip(*(a[full].tolist() for a in (rows.stations, rows.starts, rows.ends)), strict=True):
-            own = slice(start, end + 1)
-            block = np.concatenate((timeline.fingerprints[slot, : timeline.unsealed[slot]], prints[own][new[own]]))
+    def _remember(self, bank: Bank, slot: int, prints: Array) -> None:
+        timeline, held = bank.timeline, bank.timeline.unsealed.item(slot)
+        if held + len(prints) > BLOCK:
+            block = np.concatenate((timeline.fingerprints[slot, :held], prints))
             self.sealed.setdefault(bank.stations[slot].name, []).append(Block.of(block))
             timeline.unsealed[slot] = 0
-        kept = new & ~full.repeat(rows.sizes)
-        write(timeline.fingerprints, *rows.append(timeline.unsealed, kept), prints[kept])
+        else:
+            timeline.fingerprints[slot, held : held + len(prints)] = prints
+            timeline.unsealed[slot] += len(prints)
 
 
-def fingerprint(time: Array, values: Array) -> Array:
-    """Missing values add nothing, so it stays the same when the station gains a variable."""
-    words = np.empty((1 + values.shape[1], len(time)), np.uint64)
-    words[0], words[1:] = time.view(np.uint64), (values.T + 0.0).view(np.uint64)
-    words += _salts(len(words))
+@compiled
+def _take(
+    timeline: Timeline, rows: Rows, time: Array, values: Array, bits: Array, prints: Array, suspect: Array, left: Array
+) -> None:
+    """Fill in the fingerprints, and keep those of stations that are not `left` to the caller, as all `suspect` are."""
+    for place, slot in enumerate(rows.stations):
+        for row in range(rows.starts[place], rows.stops[place]):
+            hashed = _mixed(np.uint64(time[row]), 0)
+            for variable, value in enumerate(values[row]):
+                # Missing values add nothing, so a fingerprint stays the same when the station gains a variable.
+                if not isnan(value):
+                    hashed += _mixed(bits[row, variable] if value else np.uint64(0), variable + 1)
+                    timeline.sent[slot, variable] = value
+            prints[row] = dated(np.int64(hashed >> np.uint64(64 - HASH_BITS)), time[row])
+            # A reading with a higher time than any before cannot be a repeat, and nearly all are such.
+            if time[row] > timeline.highest[slot]:
+                timeline.highest[slot] = time[row]
+            else:
+                suspect[place] = True
+        left[place] = suspect[place] or timeline.unsealed[slot] + rows.sizes[place] > BLOCK
+        for row in range(rows.starts[place], 0 if left[place] else rows.stops[place]):
+            timeline.fingerprints[slot, timeline.unsealed[slot]] = prints[row]
+            timeline.unsealed[slot] += 1
+
+
+def _mixed(word: np.uint64, place: int) -> np.uint64:
+    word += np.uint64(2 * place + 1) * _ODD
     for _ in range(2):
-        words ^= words >> np.uint64(32)
-        words *= _ODD
-    words[1:] *= (values == values).T
-    return dated(words.sum(axis=0), time)
+        word = (word ^ word >> np.uint64(32)) * _ODD
+    return word
 
 
-def dated(hashes: Array, time: Array) -> Array:
+def dated[T: (np.int64, Array)](hashed: T, time: T) -> T:
     """The rough time comes round again every 142 years, which costs only a needless look."""
-    prints: Array = time >> _ROUGH_BITS << _HASH_BITS | (hashes >> np.uint64(64 - _HASH_BITS)).view(np.int64)
-    return prints
-
-
-@cache
-def _salts(count: int) -> Array:
-    return (np.arange(1, 2 * count, 2, dtype=np.uint64) * _ODD)[:, None]
+    fingerprint: T = time >> _ROUGH_BITS << HASH_BITS | hashed
+    return fingerprint

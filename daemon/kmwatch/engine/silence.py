@@ -7,8 +7,15 @@ its usual `pause` between messages, and its `rest`, if it sends in bursts or kee
 import numpy as np
 
 from kmcore.stream.columns import Array, Column, Columns
-from kmcore.stream.rows import Rows, look_back, write
-from kmcore.stream.statistics import or_zero, quantiles
+from kmcore.stream.compiling import compiled
+from kmcore.stream.rows import Rows
+from kmcore.stream.statistics import (
+    larger,
+    largest_known,
+    or_zero,
+    quantiles,
+    smaller,
+)
 from kmwatch.config.rules import Silence
 from kmwatch.inputs import OFFLINE, Lapse
 from kmwatch.times import HOUR, micros
@@ -58,7 +65,7 @@ class Pace(Columns):
 
     def __init__(self, silence: Silence) -> None:
         self.silence = silence
-        self._minimum = micros(silence.minimum)
+        self.minimum = micros(silence.minimum)
         self.declare(
             "pace",
             count=Column(0, (), np.int64),
@@ -77,38 +84,27 @@ class Pace(Columns):
             beats=Column(np.nan, (BEATS,), counter="count"),
         )
 
+    @compiled
     def hear(self, rows: Rows, time: Array, advances: Array, listened: int) -> None:
-        write(self.beats, *rows.append(self.count, advances), time[advances])
-        slots = rows.stations
-        wait, silent, rest = np.fmax(listened - self.heard[slots], 0), self.silent[slots], self.rest[slots]
-        rested = (rest > 0) & (wait > rest / 4) & ~silent
-        self.pause[slots] = _follow(self.pause[slots], wait * ~(silent | rested), self._minimum)
-        if rest.any():
-            self._follow_rests(slots[rested], wait[rested], listened)
-            awake = (rest > 0) & (wait > 0) & ~(silent | rested)
-            self._forget_rests(slots[awake], wait[awake], listened)
-        for slot, outage in zip(slots[silent].tolist(), wait[silent].tolist(), strict=True):
-            self._recover(slot, outage, listened)
-        self.heard[slots] = listened
-        self.waits[slots] += wait > 0
-
-    def _follow_rests(self, slots: Array, wait: Array, listened: int) -> None:
-        self.rest[slots] = _follow(self.rest[slots], wait, self._minimum)
-        self.spell[slots] = np.maximum(listened - wait - self.woke[slots], 0.9 * self.spell[slots])
-        self.woke[slots] = listened
-
-    def _forget_rests(self, slots: Array, wait: Array, listened: int) -> None:
-        usual = np.maximum(2 * self.spell[slots], _longest_burst(self.rest[slots]))
-        steady = STEADY_MESSAGES * np.maximum(wait, self.pause[slots])
-        self.rest[slots[listened - self.woke[slots] > np.maximum(usual, steady)]] = 0
-
-    def _recover(self, slot: int, outage: float, listened: int) -> None:
-        """Two silences with only a burst between them are a rest, and so are several in quick succession."""
-        cycle, shorter = listened - self.recovered[slot], min(outage, self.outage[slot])
-        self.outages[slot] = self.outages[slot] + 1 if cycle <= LONGEST_CYCLE else outage <= LONGEST_CYCLE
-        if cycle - outage <= _longest_burst(shorter) or self.outages[slot] >= HABIT:
-            self.rest[slot], self.spell[slot] = max(shorter, self.rest[slot]), listened - outage - self.woke[slot]
-        self.outage[slot], self.recovered[slot], self.woke[slot], self.silent[slot] = outage, listened, listened, False
+        for row, slot in enumerate(rows.slot):
+            if advances[row]:
+                self.beats[slot, self.count[slot] % self.beats.shape[1]] = time[row]
+                self.count[slot] += 1
+        for slot in rows.stations:
+            wait = largest_known(listened - self.heard[slot], 0.0)
+            if self.silent[slot]:
+                _recover(self, slot, wait, listened)
+            elif self.rest[slot] > 0 and wait > self.rest[slot] / 4:
+                self.rest[slot] = _follow(self.rest[slot], wait, self.minimum)
+                self.spell[slot] = larger(listened - wait - self.woke[slot], 0.9 * self.spell[slot])
+                self.woke[slot] = listened
+            elif wait > 0:
+                self.pause[slot] = _follow(self.pause[slot], wait, self.minimum)
+                usual = larger(2 * self.spell[slot], _longest_burst(self.rest[slot]))
+                if listened - self.woke[slot] > larger(usual, STEADY_MESSAGES * larger(wait, self.pause[slot])):
+                    self.rest[slot] = 0
+            self.heard[slot] = listened
+            self.waits[slot] += wait > 0
 
     def lapse(self, slot: int, lapse: Lapse, listened: int) -> None:
         """Rejected messages matter only while the station's pace is unknown. After that, it is missed in due time."""
@@ -120,7 +116,10 @@ class Pace(Columns):
         elif interval:
             self.allowed[slot] = self.silence.missed * micros(interval)
         elif not self._is_known(slot):
-            self.allowed[slot] = max(self._minimum, FEW_REJECTED_WAIT * (lapse.messages < MANY_REJECTED))
+            self.allowed[slot] = max(self.minimum, FEW_REJECTED_WAIT * (lapse.messages < MANY_REJECTED))
+
+    def end_lapse(self, slot: int) -> None:
+        self.allowed[slot] = np.inf
 
     def restart(self, slot: int, listened: int) -> None:
         """Count the wait from now, on a clock that may be another daemon's."""
@@ -135,7 +134,7 @@ class Pace(Columns):
             late = (wait > silence.missed * micros(silence.interval)) & (self.count[slots] > 0)
         else:
             usual = np.maximum(self.pause[slots], self.rest[slots])
-            least = np.maximum(self._minimum, BY_EXCEPTION_WAIT * self.by_exception[slots])
+            least = np.maximum(self.minimum, BY_EXCEPTION_WAIT * self.by_exception[slots])
             late = (wait > np.maximum(least, silence.missed * usual)) & self._is_known(slots)
             if late.any():
                 late[late] = wait[late] > silence.missed * or_zero(self._interval(slots[late]))
@@ -147,21 +146,29 @@ class Pace(Columns):
         return known
 
     def _interval(self, slots: Array) -> Array:
-        beats = look_back(self.beats, slots, self.count[slots] - 1, BEATS)
-        interval: Array = quantiles(np.abs(beats[:, :-1] - beats[:, 1:]).T, 0.5)[0]
+        numbers = self.count[slots, None] - 1 - np.arange(BEATS)
+        beats = np.where(numbers < 0, np.nan, self.beats[slots[:, None], numbers % self.beats.shape[1]])
+        interval: Array = quantiles(np.abs(np.diff(beats)).T, 0.5)[0]
         return interval
 
 
-def _follow(usual: Array, wait: Array, least: int) -> Array:
+def _recover(pace: Pace, slot: int, outage: float, listened: int) -> None:
+    """Two silences with only a burst between them are a rest, and so are several in quick succession."""
+    cycle, shorter = listened - pace.recovered[slot], smaller(outage, pace.outage[slot])
+    pace.outages[slot] = pace.outages[slot] + 1 if cycle <= LONGEST_CYCLE else int(outage <= LONGEST_CYCLE)
+    if cycle - outage <= _longest_burst(shorter) or pace.outages[slot] >= HABIT:
+        pace.rest[slot], pace.spell[slot] = larger(shorter, pace.rest[slot]), listened - outage - pace.woke[slot]
+    pace.outage[slot], pace.recovered[slot], pace.woke[slot], pace.silent[slot] = outage, listened, listened, False
+
+
+def _follow(usual: float, wait: float, least: int) -> float:
     """The longest wait of late. It at most doubles at a time, so that one long wait does not become the rule."""
-    faded = usual * 0.5 ** np.minimum(wait / (HALF_LIFE * usual + 1), 1)
-    followed: Array = np.maximum(np.minimum(wait, np.maximum(2 * usual, least)), faded)
-    return followed
+    faded: float = usual * 0.5 ** smaller(wait / (HALF_LIFE * usual + 1), 1.0)
+    return larger(smaller(wait, larger(2 * usual, float(least))), faded)
 
 
-def _longest_burst(rest: Array | float) -> Array:
-    longest: Array = np.minimum(rest / 4, LONGEST_BURST)
-    return longest
+def _longest_burst(rest: float) -> float:
+    return smaller(rest / 4, float(LONGEST_BURST))
 
 
 def explain(lapse: Lapse | None) -> str:

@@ -2,12 +2,13 @@
 
 from collections import deque
 from dataclasses import fields
-from typing import NamedTuple
 
 import numpy as np
 
 from kmcore.stream.columns import Array, Column, Columns, newest
-from kmcore.stream.rows import Rows, write
+from kmcore.stream.compiling import compiled
+from kmcore.stream.rows import Rows
+from kmcore.stream.statistics import larger, smaller
 from kmwatch.engine.clocks import AHEAD, SLACK, Clock
 from kmwatch.events import MISSING
 from kmwatch.times import DAY, HOUR, spoken
@@ -25,7 +26,9 @@ _LARGEST_KEPT = float(np.finfo(np.float32).max)
 _CLOCK_COLUMNS = tuple(field.name for field in fields(Clock))
 
 
-class Timed(NamedTuple):
+class Timed:
+    """Arrays have an entry for each row."""
+
     time: Array
     """The reading's own time or, if its clock is bad, the time that a good one would have given."""
     latest: Array
@@ -38,8 +41,12 @@ class Timed(NamedTuple):
     """The reading has moved `latest`."""
     numbers: Array
     """How many readings the row's station had before it."""
-    noted: list[int]
-    """The slots whose note has changed."""
+    noted: Array
+    """With this reading, the station's note has changed."""
+
+    def __init__(self, rows: int) -> None:
+        self.time, self.latest, self.numbers = np.empty((3, rows), np.int64)
+        self.late, self.bad_clock, self.adopted, self.advances, self.noted = np.zeros((5, rows), np.bool_)
 
 
 class Timeline(Columns):
@@ -86,32 +93,44 @@ class Timeline(Columns):
         )
 
     def take(self, rows: Rows, time: Array, values: Array, arrival: int) -> Timed:
-        """Only stations with a time out of order, or far ahead, are visited one by one."""
-        latest_before, delay_before = rows.of(self.latest), rows.of(self.delay)
-        before = rows.before(time, self.latest)
-        trusted, latest, advances = time.copy(), time.copy(), time > before
-        bad_clock, adopted = np.zeros((2, len(time)), np.bool_)
-        unusual = np.logical_or.reduceat((time < before) | (time > arrival + AHEAD), rows.starts)
-        unusual |= self.run[rows.stations] > 0
-        for start, end in zip(rows.starts[unusual].tolist(), (rows.ends[unusual] + 1).tolist(), strict=True):
-            own = slice(start, end)
-            placed = self._place(rows.slot.item(start), time[own], arrival)
-            trusted[own], latest[own], bad_clock[own], advances[own], adopted[own] = placed
-        moved = rows.ends[~unusual & (time[rows.ends] > self.latest[rows.stations])]
-        self.latest[rows.slot[moved]], self.delay[rows.slot[moved]] = time[moved], arrival - time[moved]
-        self.arrival[rows.stations] = arrival
+        timed, unusual = Timed(len(time)), np.zeros(len(rows.stations), np.bool_)
+        before = self.latest[rows.stations], self.delay[rows.stations]
+        self._place_orderly(rows, time, arrival, timed, unusual)
+        for slot, own in rows.spans(unusual):
+            placed = self._place(slot, time[own], arrival)
+            timed.time[own], timed.latest[own], timed.bad_clock[own], timed.advances[own], timed.adopted[own] = placed
+        self._keep(rows, timed, values, arrival, *before)
+        return timed
 
-        # A delay tells of the clock only if the next reading was waited for. Otherwise it was a backlog's.
-        step, waited = time - latest_before, arrival - delay_before - latest_before
-        first_move = advances & (rows.first | (np.roll(latest, 1) == latest_before))
-        telling = first_move & (latest_before != NEVER) & (step > 0) & (waited > step // 2)
-        noted = self._watch_gaps(rows.slot[telling], delay_before[telling])
+    @compiled
+    def _place_orderly(self, rows: Rows, time: Array, arrival: int, timed: Timed, unusual: Array) -> None:
+        """A station with a time out of order, or far ahead, is `unusual`, and is left to its `Clock`."""
+        for place, slot in enumerate(rows.stations):
+            latest, unusual[place] = self.latest[slot], self.run[slot] > 0
+            for row in range(rows.starts[place], rows.stops[place]):
+                unusual[place] |= not latest <= time[row] <= arrival + AHEAD
+                timed.advances[row] = time[row] > latest
+                latest = timed.time[row] = timed.latest[row] = time[row]
+            if not unusual[place] and latest > self.latest[slot]:
+                self.latest[slot], self.delay[slot] = latest, arrival - latest
 
-        slot, numbers = rows.append(self.count)
-        write(self.times, slot, numbers, trusted)
-        write(self.values, slot, numbers, values.clip(-_LARGEST_KEPT, _LARGEST_KEPT))
-        rows.keep(self.last_values, values)
-        return Timed(trusted, latest, trusted < latest, bad_clock, adopted, advances, numbers, noted)
+    @compiled
+    def _keep(self, rows: Rows, timed: Timed, values: Array, arrival: int, latests: Array, delays: Array) -> None:
+        """The last two are each station's `latest` and `delay` before these rows."""
+        for place, slot in enumerate(rows.stations):
+            # A delay tells of the clock only if the next reading was waited for. Otherwise it was a backlog's.
+            waited, moved = arrival - delays[place] - latests[place], latests[place] == NEVER
+            for row in range(rows.starts[place], rows.stops[place]):
+                if timed.advances[row] and not moved:
+                    step, moved = timed.time[row] - latests[place], True
+                    timed.noted[row] = step > 0 and waited > step // 2 and _watch_gap(self, slot, delays[place])
+                timed.late[row], timed.numbers[row] = timed.time[row] < timed.latest[row], self.count[slot]
+                entry = self.count[slot] % self.times.shape[1]
+                self.times[slot, entry], self.arrival[slot] = timed.time[row], arrival
+                for variable in range(values.shape[1]):
+                    value = self.last_values[slot, variable] = values[row, variable]
+                    self.values[slot, entry, variable] = smaller(larger(value, -_LARGEST_KEPT), _LARGEST_KEPT)
+                self.count[slot] += 1
 
     def _place(self, slot: int, times: Array, arrival: int) -> Array:
         """A row for each field of `Placed`, and a column for each time."""
@@ -124,17 +143,6 @@ class Timeline(Columns):
         for name in _CLOCK_COLUMNS:
             getattr(self, name)[slot] = getattr(clock, name)
         return np.array(placed, np.int64).T
-
-    def _watch_gaps(self, slots: Array, delay: Array) -> list[int]:
-        """A gap is worth a note if it is the size of a time zone's offset, or over a day."""
-        gap = (delay + _ZONE_STEP // 2) // _ZONE_STEP * _ZONE_STEP
-        gap *= (np.abs(gap) >= HOUR) & (np.abs(delay - gap) <= SLACK) | (np.abs(gap) > DAY)
-        seen = self.next_gap_seen[slots] * (gap == self.next_gap[slots]) + 1
-        self.next_gap[slots], self.next_gap_seen[slots] = gap, seen
-        changed = (seen >= STEADY_GAP) & (gap != self.gap[slots])
-        self.gap[slots[changed]] = gap[changed]
-        noted: list[int] = slots[changed].tolist()
-        return noted
 
     def note(self, slot: int) -> str | None:
         return note_on(self.gap.item(slot))
@@ -173,6 +181,19 @@ class Timeline(Columns):
         order = time.argsort(kind="stable")
         # By way of text, so that a 7.9 which was kept in single precision is 7.9 again.
         return time[order], values[order].astype(str).astype(np.float64), flags[order]
+
+
+def _watch_gap(timeline: Timeline, slot: int, delay: int) -> bool:
+    """A gap is worth a note if it is the size of a time zone's offset, or over a day. Says whether that changes."""
+    gap = (delay + _ZONE_STEP // 2) // _ZONE_STEP * _ZONE_STEP
+    if not ((abs(gap) >= HOUR and abs(delay - gap) <= SLACK) or abs(gap) > DAY):
+        gap = 0
+    seen = timeline.next_gap_seen[slot] + 1 if gap == timeline.next_gap[slot] else 1
+    timeline.next_gap[slot], timeline.next_gap_seen[slot] = gap, seen
+    if seen < STEADY_GAP or gap == timeline.gap[slot]:
+        return False
+    timeline.gap[slot] = gap
+    return True
 
 
 def note_on(gap: int) -> str | None:

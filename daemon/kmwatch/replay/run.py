@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from importlib import import_module
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -40,7 +39,7 @@ def replay(
     if out and report and (out.resolve() == report.resolve() or (out.exists() and _is_among(out, [report]))):
         raise UserError(f"--out and --report both name {out}; give them a file each")
     with ThreadPoolExecutor(1) as helper:  # Polars reads on one core while Python imports on the other.
-        helper.submit(import_module, "kmwatch.engine")
+        helper.submit(_load_engine, aside)
         tables = read_files(files, options, settings.sources, settings.limits)
         history = History(tables)
     from kmwatch.replay.play import end_of, play
@@ -84,6 +83,12 @@ def replay(
     summary.show(Console(), len(states), states.count("warming"))
     if into_state:
         print(f"Learnt into {settings.state.dir}. No alerts were sent.")
+
+
+def _load_engine(aside: Console) -> None:
+    from kmwatch.engine import rehearse
+
+    rehearse(aside.print)
 
 
 def _engine(settings: Settings, into_state: bool) -> AbstractContextManager[Engine]:

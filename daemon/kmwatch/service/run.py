@@ -13,6 +13,7 @@ from typing import Self
 from prometheus_client.registry import Collector
 
 from kmwatch.config import Settings
+from kmwatch.engine import rehearse
 from kmwatch.errors import UserError
 from kmwatch.memory import tune_for_batches
 from kmwatch.outputs.credentials import read_secret
@@ -36,10 +37,11 @@ class Service:
         self._collectors: list[Collector] = []
 
     def __enter__(self) -> Self:
+        self._first = settings = self._load()
+        rehearse(log.info)
         with ExitStack() as stack:
             for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
                 stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
-            self._first = settings = self._load()
             for note in settings.notes():
                 log.warning(note)
             store = stack.enter_context(closing(Store(settings.state, settings.rules)))

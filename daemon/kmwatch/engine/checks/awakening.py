@@ -1,18 +1,22 @@
 """A variable that always reads the same, as an oil sensor does, comes to life. It has no scale to be measured by."""
 
 from dataclasses import dataclass, field
+from math import isnan
 
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
+from kmcore.stream.compiling import compiled
 from kmcore.stream.signals import SeriesSignals
-from kmwatch.engine.checks.check import Cell, Check, Evidence, Finding, Notes, Readings
+from kmcore.stream.statistics import larger
+from kmwatch.engine.checks.check import Cell, Finding, Notes, Readings, Scanning
+from kmwatch.engine.checks.evidence import Found, count_run, report
 
-_DECIMALS = 10.0 ** np.arange(7)
+_MOST_DECIMALS = 6
 
 
 @dataclass(eq=False)
-class Awakening(Check[SeriesSignals]):
+class Awakening(Scanning[SeriesSignals]):
     """
     >>> alerts_on(oil=[0] * 300 + [5.2]), alerts_on(ph=[7.0] * 300 + [7.01] * 9)
     (['oil is 5.2, after always reading 0'], [])
@@ -37,24 +41,38 @@ class Awakening(Check[SeriesSignals]):
     def columns(self, width: int) -> dict[str, Column]:
         return {"run": Column(0, (width,), np.int64)}
 
-    def find(self, readings: Readings, signals: SeriesSignals) -> Evidence | None:
-        rows, values, usual = signals.rows, signals.values, signals.middle
-        if not (still := rows.of(signals.baseline.still)).any():
-            self.run[rows.stations] = 0
-            return None
-        change, size = np.abs(values - usual), np.maximum(np.abs(values), np.abs(usual))
-        moved = still & (change > self.share * size) & signals.judged[:, None]
-        run = rows.streak(moved, ~moved & (values == values), self.run)
-        row, variable = cells = (moved & ((run == 1) | (run == self.readings))).nonzero()
-        written = np.stack([values[cells], usual[cells]])[..., None] * _DECIMALS
-        whole = np.isclose(written, np.rint(written), rtol=1e-6, atol=0).all(axis=0)
-        counts = change[cells] * np.where(whole.any(axis=1), _DECIMALS[whole.argmax(axis=1)], _DECIMALS[-1])
-        first = np.isnan(signals.baseline.scale[rows.slot[row], variable]) & (counts > self.counts)
-        lasts = (run[cells] == self.readings) & (2 * change[cells] >= size[cells])
-        return Evidence(row, variable, 1.0 * (first | lasts), usual[cells])
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, found: Found) -> None:
+        for row, slot in enumerate(signals.rows.slot):
+            for variable in range(signals.values.shape[1]):
+                own, cell, value = (slot, variable), (row, variable), signals.values[row, variable]
+                if not signals.baseline.still[own]:
+                    self.run[own] = 0
+                    continue
+                usual = signals.middle[cell]
+                change, size = abs(value - usual), larger(abs(value), abs(usual))
+                run = count_run(self.run, own, value, change > self.share * size and signals.judged[row])
+                lasts = run == self.readings and 2 * change >= size
+                first = (run == 1 or run == self.readings) and isnan(signals.baseline.scale[own])
+                if lasts or (first and change / _last_decimal(value, usual) > self.counts):
+                    report(found, cell, 1.0, usual, value, True)
 
     def note(self, finding: Finding, cell: Cell[SeriesSignals]) -> Notes:
         return {"usual": finding.expected, "change": abs(finding.observed - finding.expected)}
 
     def goes_on(self, notes: Notes, cell: Cell[SeriesSignals]) -> bool:
         return abs(cell.value - notes["usual"]) > notes["change"] / 2
+
+
+def _last_decimal(a: float, b: float) -> float:
+    """The size of one count, going by how the two are written."""
+    count = 1.0
+    for _ in range(_MOST_DECIMALS):
+        if _is_whole(a / count) and _is_whole(b / count):
+            break
+        count /= 10
+    return count
+
+
+def _is_whole(number: float) -> bool:
+    return bool(abs(number - np.rint(number)) <= 1e-6 * abs(np.rint(number)))

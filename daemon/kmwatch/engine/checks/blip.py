@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-from kmcore.stream.columns import Array
+from kmcore.stream.compiling import compiled
 from kmcore.stream.moves import Moves
-from kmcore.stream.statistics import or_zero
-from kmwatch.engine.checks.spike import Spike
+from kmcore.stream.signals import SeriesSignals
+from kmcore.stream.statistics import known_or, larger, smaller
+from kmwatch.engine.checks.check import Readings
+from kmwatch.engine.checks.spike import Spike, weigh_spike
 
 
 @dataclass(eq=False)
@@ -18,11 +20,14 @@ class Blip(Spike):
 
     name = "blip"
 
-    def yardsticks(self, moves: Moves) -> dict[str, Array]:
-        baseline = moves.baseline
-        return {
-            "lately": moves.usual(baseline.lately),
-            "today": moves.today,
-            "range": or_zero(moves.usual(baseline.unit)),
-            "sweep": moves.usual(baseline.sweep) * (moves.others - 1).clip(0, 3),
-        }
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, moves: Moves) -> None:
+        for move in range(len(moves.row)):
+            own = moves.slot[move], moves.variable[move]
+            enough = (
+                self.weight.lately * signals.baseline.lately[own]
+                + self.weight.today * moves.today[move]
+                + self.weight.range * known_or(signals.baseline.unit[own], 0.0)
+                + self.weight.sweep * signals.baseline.sweep[own] * smaller(larger(moves.others[move] - 1, 0.0), 3.0)
+            )
+            weigh_spike(self, readings, signals, moves, move, enough)

@@ -6,7 +6,9 @@ symptom, which lasts while the check finds more, or says that it `goes_on`, and 
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import SimpleNamespace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from kmcore.stream.columns import Array, Column, Columns
 from kmcore.stream.rows import Rows
 from kmcore.stream.signals import Signals
 from kmwatch.config.rules import Policy, Variable
+from kmwatch.engine.checks.evidence import Evidence, Found
 from kmwatch.events import Kind, Severity
 
 WHOLE_STATION = -1
@@ -23,7 +26,7 @@ Notes = dict[str, float]
 """What a symptom remembers. They are stored, so they must be finite. `size` is how far a value has shifted."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Readings:
     """The rows as the engine has them. `values`, `given` and `excused` are [row, variable]."""
 
@@ -42,23 +45,21 @@ class Readings:
     excused: Array
     """No value is owed: the variable is under maintenance, or is sent only when it changes."""
 
+    @cached_property
+    def doubted(self) -> Array:
+        """[row, variable]: checks mark here the values that are suspect, though they are no evidence."""
+        return np.zeros(self.values.shape, np.bool_)
+
+    @cached_property
+    def found(self) -> Found:
+        return Found(self.values.size)
+
     def part(self, places: Array, rows: Rows) -> Readings:
-        if rows is self.rows:
+        if len(places) == len(self.time):
             return self
-        return Readings(rows, *(getattr(self, name).take(places, axis=0) for name in self.__slots__[1:]))
-
-
-class Evidence(NamedTuple):
-    """Arrays with an entry for each cell."""
-
-    row: Array
-    variable: Array
-    strength: Array
-    expected: Array
-    observed: Array | None = None
-    """If the evidence is about another value than the row's own."""
-    fresh: Array | None = None
-    """False where the evidence only continues that of the readings before."""
+        first, last = places.item(0), places.item(-1)
+        own = slice(first, last + 1) if last - first + 1 == len(places) else places
+        return Readings(rows, *(getattr(self, name)[own] for name in self.__match_args__[1:]))
 
 
 class Finding(NamedTuple):
@@ -162,10 +163,6 @@ class Check[S: Signals](Columns, ABC):
     @abstractmethod
     def find(self, readings: Readings, signals: S) -> Evidence | None: ...
 
-    def doubt(self, readings: Readings, signals: S) -> tuple[Array, Array] | None:
-        """The rows and variables of values to flag as suspect, though they are no evidence."""
-        return None
-
     def note(self, finding: Finding, cell: Cell[S]) -> Notes:
         return {}
 
@@ -188,6 +185,19 @@ class Check[S: Signals](Columns, ABC):
         return False
 
 
+@dataclass(eq=False)
+class Scanning[S: Signals](Check[S]):
+    """A check that goes through the values one by one."""
+
+    @abstractmethod
+    def scan(self, readings: Readings, signals: S, found: Found) -> None:
+        """It should be `compiled`."""
+
+    def find(self, readings: Readings, signals: S) -> Evidence | None:
+        self.scan(readings, signals, readings.found)
+        return readings.found.collect()
+
+
 class Screen(Check[Signals]):
     """A check that runs before the signals are worked out. The values that it finds are as good as missing to them."""
 
@@ -201,50 +211,13 @@ class Screen(Check[Signals]):
         return None
 
 
-class Measured(NamedTuple):
-    """Candidates for evidence, each with a size, and yardsticks in the same units."""
-
-    row: Array
-    variable: Array
-    size: Array
-    yardsticks: Mapping[str, Array]
-    expected: Array
-    observed: Array | None = None
-
-
 @dataclass(eq=False)
 class Weighed[S: Signals](Check[S]):
     """A check whose strength is a size over a weighted sum of yardsticks. The weights can be fitted to labels."""
 
     weights: Mapping[str, float]
+    least: float = field(default=1.0, kw_only=True)
+    """The strength from which it must report a cell. A fit asks for the weaker ones too."""
 
-    @abstractmethod
-    def measure(self, readings: Readings, signals: S) -> Measured | None: ...
-
-    def strength(self, measured: Measured, signals: S) -> Array:
-        enough = sum(weight * measured.yardsticks[name] for name, weight in self.weights.items())
-        strength: Array = measured.size / enough * self.sensitivity[signals.rows.slot[measured.row], measured.variable]
-        return strength
-
-    def find(self, readings: Readings, signals: S) -> Evidence | None:
-        if (measured := self.measure(readings, signals)) is None:
-            return None
-        strength = self.strength(measured, signals)
-        return Evidence(measured.row, measured.variable, strength, measured.expected, measured.observed)
-
-
-def evidence_at(found: Array, expected: Array | float = np.nan, strength: Array | float = 1.0) -> Evidence | None:
-    """From arrays that are [row, variable], or can be broadcast to that."""
-    if not found.any():
-        return None
-    row, variable = found.nonzero()
-    return Evidence(row, variable, *(np.broadcast_to(each, found.shape)[found] for each in (strength, expected)))
-
-
-def lasting(
-    signals: Signals, far: Array, run: Array, readings: int, expected: Array, strength: Array
-) -> Evidence | None:
-    """Evidence where values have been `far` for so many readings in a row. `run` is the column that counts them."""
-    length = signals.rows.streak(far, ~far & (signals.values == signals.values), run)
-    found = far & (length >= readings)
-    return (evidence := evidence_at(found, expected, strength)) and evidence._replace(fresh=length[found] == readings)
+    def __post_init__(self) -> None:
+        self.weight = SimpleNamespace(**{name: float(weight) for name, weight in self.weights.items()})

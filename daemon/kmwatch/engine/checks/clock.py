@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kmcore.stream.signals import Signals
-from kmwatch.engine.checks.check import WHOLE_STATION, Cell, Check, Evidence, Readings
+from kmwatch.engine.checks.check import WHOLE_STATION, Cell, Check, Readings
+from kmwatch.engine.checks.evidence import Evidence
 from kmwatch.times import iso
 
 

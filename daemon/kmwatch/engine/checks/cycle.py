@@ -1,26 +1,28 @@
 """A regular daily cycle that has turned upside down, against the clock and against the other variables."""
 
 from dataclasses import dataclass, field
+from math import isnan, sqrt
 
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
-from kmcore.stream.rows import look_back, write
+from kmcore.stream.compiling import compiled
 from kmcore.stream.signals import SeriesSignals
-from kmcore.stream.statistics import mean, or_zero
-from kmwatch.engine.checks.check import Cell, Check, Evidence, Finding, Notes, Readings
+from kmcore.stream.statistics import known_or, larger
+from kmwatch.engine.checks.check import Cell, Finding, Notes, Readings, Scanning
+from kmwatch.engine.checks.evidence import Found, report
 from kmwatch.times import DAY, HOUR
 
 _SAMPLES = 12
 """In a day."""
 _DAYS = 12
-_BETWEEN_CHECKPOINTS = 72
-"""The most samples taken. The ring has that much to spare, so no batch overwrites what its first rows look back on."""
-_TREND = np.linspace(-1, 1, _SAMPLES) / np.linalg.norm(np.linspace(-1, 1, _SAMPLES))
+_EARLIER = 2
+"""The usual shape is of the days from this one back, as the fault may have begun in the day before the last."""
+_TREND = tuple((np.linspace(-1, 1, _SAMPLES) / np.linalg.norm(np.linspace(-1, 1, _SAMPLES))).tolist())
 
 
 @dataclass(eq=False)
-class Cycle(Check[SeriesSignals]):
+class Cycle(Scanning[SeriesSignals]):
     """It looks twice a day.
 
     >>> turned = 10 + (wave(2100) - 10) * np.interp(np.arange(2100), [1920, 1930], [1, -1])
@@ -44,65 +46,104 @@ class Cycle(Check[SeriesSignals]):
     """A day that swings this many times more than usual has had an event, and says nothing of the cycle."""
 
     count: Array = field(init=False)
-    mark: Array = field(init=False)
-    tick: Array = field(init=False)
     ticks: Array = field(init=False)
     samples: Array = field(init=False)
 
     def columns(self, width: int) -> dict[str, Column]:
-        length = _DAYS * _SAMPLES + _BETWEEN_CHECKPOINTS
+        self.shapes = np.empty((width, _DAYS, _SAMPLES))
+        """Of the station in hand, newest first: each day less its mean and trend, scaled to a size of 1."""
+        self.means, self.sizes = np.empty((2, width, _DAYS))
         return {
-            **dict.fromkeys(("count", "mark"), Column(0, (), np.int64)),
-            "tick": Column(np.nan),
-            "ticks": Column(np.nan, (length,), counter="count"),
-            "samples": Column(np.nan, (length, width), np.float32, "count"),
+            "count": Column(0, (), np.int64),
+            "ticks": Column(0, (_DAYS * _SAMPLES,), np.int32, "count"),
+            "samples": Column(np.nan, (_DAYS * _SAMPLES, width), np.float32, "count"),
         }
 
-    def find(self, readings: Readings, signals: SeriesSignals) -> Evidence | None:
-        rows, renewed = signals.rows, signals.rows.slot[signals.renewed]
-        self.mark[renewed] = self.count[renewed]
-        tick = (readings.time // (DAY // _SAMPLES)).astype(np.float64)
-        if not (sampled := tick != rows.shift(tick, self.tick)).any():
-            return None
-        sampled &= rows.count(sampled, self.count) <= rows.of(self.mark) + _BETWEEN_CHECKPOINTS
-        slot, number = rows.append(self.count, sampled)
-        write(self.ticks, slot, number, tick[sampled])
-        write(self.samples, slot, number, signals.stepped.current[sampled])
-        due = (tick[sampled] % (_SAMPLES // 2) == 0) & (number >= _DAYS * _SAMPLES)
-        return self._compare(sampled.nonzero()[0][due], slot[due], number[due], signals) if due.any() else None
-
-    def _compare(self, row: Array, slot: Array, number: Array, signals: SeriesSignals) -> Evidence:
-        ticks, samples = (look_back(ring, slot, number, _DAYS * _SAMPLES) for ring in (self.ticks, self.samples))
-        age = (ticks[:, :1] - ticks).astype(np.intp)
-        place, entry = ((age >= 0) & (age < _DAYS * _SAMPLES)).nonzero()
-        grid = np.full(samples.shape, np.nan)
-        grid[place, age[place, entry]] = samples[place, entry]
-        days = np.ascontiguousarray(grid.reshape(len(row), _DAYS, _SAMPLES, -1).transpose(0, 1, 3, 2))
-        means = mean(days, 3)
-        shapes = or_zero(days - means[..., None])
-        shapes -= np.einsum("ndvh,h->ndv", shapes, _TREND)[..., None] * _TREND
-        sizes = np.sqrt(np.einsum("ndvh,ndvh->ndv", shapes, shapes))
-        shapes /= np.where(sizes > 1e-6 * np.abs(means), sizes, np.inf)[..., None]
-
-        # The day before the last is left out of the usual shape, as the fault may have begun in it.
-        last, earlier = shapes[:, 0], shapes[:, 2:]
-        usual = earlier.mean(axis=1)
-        regularity = np.sqrt(np.einsum("nvh,nvh->nv", usual, usual))
-        strength = -np.einsum("nvh,nvh->nv", last, usual) / np.maximum(regularity, 1e-9) / self.inversion
-        strength *= self.sensitivity[slot] * (regularity > self.regularity)
-        strength *= sizes[:, 0] < self.swelling * sizes[:, 2:].mean(axis=1)
-        cells = place, variable = (strength >= 1).nonzero()
-        for at, own in zip(place, variable, strict=True):
-            usually = np.einsum("dvh,dh->v", earlier[at], earlier[at, :, own]) / len(earlier[at])
-            usually[own] = 0
-            strength[at, own] *= -(last[at] @ last[at, own]) @ usually > self.against_others * max(
-                usually @ usually, 0.5
-            )
-        mirrored = 2 * means[:, 0][cells] - signals.values[row[place], variable]
-        return Evidence(row[place], variable, strength[cells], mirrored)
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, found: Found) -> None:
+        length, width = self.ticks.shape[1], signals.values.shape[1]
+        for row, slot in enumerate(signals.rows.slot):
+            tick, count = readings.time[row] // (DAY // _SAMPLES), self.count[slot]
+            if count and tick == self.ticks[slot, (count - 1) % length]:
+                continue
+            self.ticks[slot, count % length] = tick
+            for variable in range(width):
+                self.samples[slot, count % length, variable] = signals.stepped.current[row, variable]
+            self.count[slot] += 1
+            if tick % (_SAMPLES // 2) or count < _DAYS * _SAMPLES:
+                continue
+            _draw_shapes(self, slot, tick)
+            for variable in range(width):
+                strength = _inversion(self, variable) * self.sensitivity[slot, variable]
+                if strength >= 1 and _is_against_others(self, variable):
+                    value = signals.values[row, variable]
+                    report(found, (row, variable), strength, 2 * self.means[variable, 0] - value, value, True)
 
     def note(self, finding: Finding, cell: Cell[SeriesSignals]) -> Notes:
         return {"seen": cell.readings.latest.item(cell.row)}
 
     def goes_on(self, notes: Notes, cell: Cell[SeriesSignals]) -> bool:
         return bool(abs(cell.readings.latest.item(cell.row) - notes.get("seen", 0)) <= DAY + HOUR)
+
+
+def _draw_shapes(cycle: Cycle, slot: int, now: int) -> None:
+    for variable, days in enumerate(cycle.shapes):
+        for age in range(_DAYS * _SAMPLES):
+            days[age // _SAMPLES, age % _SAMPLES] = np.nan
+        for place, tick in enumerate(cycle.ticks[slot]):
+            age = now - tick
+            if 0 <= age < _DAYS * _SAMPLES:
+                days[age // _SAMPLES, age % _SAMPLES] = cycle.samples[slot, place, variable]
+        for day in range(_DAYS):
+            cycle.means[variable, day], cycle.sizes[variable, day] = _normalise(days[day])
+
+
+def _normalise(shape: Array) -> tuple[float, float]:
+    """Gives the mean and the size that it took out."""
+    total, known, trend = 0.0, 0, 0.0
+    for hour in range(_SAMPLES):
+        total, known = total + known_or(shape[hour], 0.0), known + (not isnan(shape[hour]))
+    mean = total / known
+    for hour in range(_SAMPLES):
+        shape[hour] = known_or(shape[hour] - mean, 0.0)
+        trend += shape[hour] * _TREND[hour]
+    for hour in range(_SAMPLES):
+        shape[hour] -= trend * _TREND[hour]
+    size = sqrt(_likeness(shape, shape))
+    factor = 1 / size if size > 1e-6 * abs(mean) else 0.0
+    for hour in range(_SAMPLES):
+        shape[hour] *= factor
+    return mean, size
+
+
+def _likeness(a: Array, b: Array) -> float:
+    total = 0.0
+    for hour in range(_SAMPLES):
+        total += a[hour] * b[hour]
+    return total
+
+
+def _inversion(cycle: Cycle, variable: int) -> float:
+    """The strength of the last day's likeness to the usual shape turned over."""
+    days, regularity, likeness, usual_size = cycle.shapes[variable], 0.0, 0.0, 0.0
+    for hour in range(_SAMPLES):
+        usual = 0.0
+        for day in range(_EARLIER, _DAYS):
+            usual += days[day, hour] / (_DAYS - _EARLIER)
+        regularity, likeness = regularity + usual * usual, likeness + usual * days[0, hour]
+    for day in range(_EARLIER, _DAYS):
+        usual_size += cycle.sizes[variable, day] / (_DAYS - _EARLIER)
+    if sqrt(regularity) > cycle.regularity and cycle.sizes[variable, 0] < cycle.swelling * usual_size:
+        return -likeness / sqrt(regularity) / cycle.inversion
+    return 0.0
+
+
+def _is_against_others(cycle: Cycle, variable: int) -> bool:
+    """Whether its likenesses to the other variables have turned over too."""
+    own, agreement, weight = cycle.shapes[variable], 0.0, 0.0
+    for other, days in enumerate(cycle.shapes):
+        usually = 0.0
+        for day in range(_EARLIER, _DAYS if other != variable else 0):
+            usually += _likeness(days[day], own[day]) / (_DAYS - _EARLIER)
+        agreement, weight = agreement + _likeness(days[0], own[0]) * usually, weight + usually * usually
+    return -agreement > cycle.against_others * larger(weight, 0.5)

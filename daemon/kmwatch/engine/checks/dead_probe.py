@@ -4,13 +4,16 @@ Its waits are counted in the station's readings, so an outage or a bad clock is 
 """
 
 from dataclasses import dataclass, field
+from math import isnan
 
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
+from kmcore.stream.compiling import compiled
 from kmcore.stream.signals import Signals
-from kmcore.stream.statistics import quantiles
-from kmwatch.engine.checks.check import Cell, Check, Evidence, Readings, evidence_at
+from kmcore.stream.statistics import from_top, larger
+from kmwatch.engine.checks.check import Cell, Check, Readings
+from kmwatch.engine.checks.evidence import Evidence, Found, report
 from kmwatch.times import micros, minute
 
 _PERIODS = 5
@@ -50,39 +53,51 @@ class DeadProbe(Check[Signals]):
         }
 
     def find(self, readings: Readings, signals: Signals) -> Evidence | None:
-        rows, silence = readings.rows, self.policy.silence
-        if len(signals.renewed):
-            self._learn(rows.slot[signals.renewed])
-        heard, stations = (readings.given == readings.given) | readings.excused, rows.stations
-        self.seen[stations] += np.add.reduceat(heard, rows.starts, dtype=np.int64)
-        time = np.broadcast_to(readings.time[:, None].astype(np.float64), heard.shape)
-        self._last_heard = rows.fill(time, heard, rows.of(self.heard))
-        rows.keep(self.heard, self._last_heard)
+        silence, found = self.policy.silence, readings.found
+        self.last_heard = np.empty(readings.values.shape)
+        self._scan(readings, signals.renewed, found, float(silence.missed), micros(silence.minimum), np.empty(_PERIODS))
+        evidence = found.collect()
+        return evidence if silence.enabled else None
 
-        carried = self.absent.take(stations, axis=0)
-        absent = rows.streak(~heard, heard, self.absent)
-        waited = np.roll(absent, 1, axis=0)
-        waited[rows.starts] = carried
-        longest = np.fmax.reduceat(np.where(heard, waited + 1, np.nan), rows.starts)
-        self.longest[stations, 0] = np.fmax(self.longest[stations, 0], longest)
-
-        dead = (absent >= rows.of(self.allowed)) & (np.abs(time - self._last_heard) >= micros(silence.minimum))
-        return evidence_at(dead & ~rows.shift(dead, self.told) & silence.enabled)
-
-    def _learn(self, slots: Array) -> None:
-        """The usual wait is the middle one of the last periods' longest, so that outages are not learnt."""
-        for slot in slots.tolist():
-            longest = self.longest[slot]
-            (usual,) = quantiles(longest, 0.49)
-            allowed = self.policy.silence.missed * np.maximum(usual, self.shortest_wait)
-            self.allowed[slot] = np.where(self.seen[slot] >= self.fewest_values, allowed, np.nan)
-            ended = longest[0] == longest[0]
-            longest[1:, ended], longest[0] = longest[:-1, ended], np.nan
+    @compiled
+    def _scan(self, readings: Readings, renewed: Array, found: Found, missed: float, least: int, spare: Array) -> None:
+        for row in renewed:
+            for variable in range(readings.values.shape[1]):
+                _learn(self, readings.rows.slot[row], variable, missed, spare)
+        for row, slot in enumerate(readings.rows.slot):
+            for variable in range(readings.values.shape[1]):
+                own, cell, time = (slot, variable), (row, variable), readings.time[row]
+                if not isnan(readings.given[cell]) or readings.excused[cell]:
+                    if not self.longest[slot, 0, variable] > self.absent[own]:
+                        self.longest[slot, 0, variable] = self.absent[own] + 1
+                    self.seen[own] += 1
+                    self.absent[own], self.heard[own], self.told[own] = 0, time, False
+                else:
+                    self.absent[own] += 1
+                    dead = self.absent[own] >= self.allowed[own] and abs(time - self.heard[own]) >= least
+                    if dead and not self.told[own]:
+                        report(found, cell, 1.0, np.nan, np.nan, True)
+                    self.told[own] = dead
+                self.last_heard[cell] = self.heard[own]
 
     def detail(self, cell: Cell[Signals]) -> str:
-        return minute(int(self._last_heard[cell.row, cell.variable]))
+        return minute(int(self.last_heard[cell.row, cell.variable]))
 
     def forget(self, slot: int, variables: Array) -> None:
         """A probe that is silent now has been taken away."""
         gone = variables[self.told[slot, variables]]
         self.seen[slot, gone], self.allowed[slot, gone] = 0, np.nan
+
+
+def _learn(check: DeadProbe, slot: int, variable: int, missed: float, spare: Array) -> None:
+    """The usual wait is the middle one of the last periods' longest, so that outages are not learnt."""
+    longest, known = check.longest[slot, :, variable], 0
+    for wait in longest:
+        spare[known] = wait
+        known += not isnan(wait)
+    usual = larger(from_top(spare, known, known // 2), float(check.shortest_wait))
+    check.allowed[slot, variable] = missed * usual if check.seen[slot, variable] >= check.fewest_values else np.nan
+    if not isnan(longest[0]):
+        for age in range(_PERIODS - 1, 0, -1):
+            longest[age] = longest[age - 1]
+        longest[0] = np.nan

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
+from kmcore.stream.compiling import compiled
 from kmcore.stream.signals import SeriesSignals
-from kmwatch.engine.checks.check import Cell, Check, Evidence, Finding, Named, Notes, Readings
+from kmwatch.engine.checks.check import Cell, Finding, Named, Notes, Readings, Scanning
+from kmwatch.engine.checks.evidence import Found, report
 from kmwatch.engine.checks.quantities import quantity_of
 
 
 @dataclass(eq=False)
-class Dry(Check[SeriesSignals]):
+class Dry(Scanning[SeriesSignals]):
     """
     >>> alerts_on(cond=[*150 * wave(3000) - 1100, 3.87])
     ['cond fell to 3.87 from 550, as if its probe were out of the water']
@@ -37,16 +39,16 @@ class Dry(Check[SeriesSignals]):
             quantity_of(each.name) in ("conductivity", "salinity") for each in variables
         ]
 
-    def find(self, readings: Readings, signals: SeriesSignals) -> Evidence | None:
-        before, baseline = signals.stepped.before, signals.baseline
-        fell = signals.rows.of(self.salty) & (signals.values < self.share * before)
-        if not fell.any():
-            return None
-        row, variable = fell.nonzero()
-        cells = signals.rows.slot[row], variable
-        low = baseline.long_middle[cells] - baseline.long_down[cells]
-        dry = (low > 0) & (signals.values[fell] < self.share * low) & signals.judged[row]
-        return Evidence(row, variable, 1.0 * dry, before[fell])
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, found: Found) -> None:
+        for row, slot in enumerate(signals.rows.slot):
+            for variable in range(signals.values.shape[1]):
+                own, cell, value = (slot, variable), (row, variable), signals.values[row, variable]
+                before = signals.stepped.before[cell]
+                if self.salty[own] and value < self.share * before:
+                    low = signals.baseline.long_middle[own] - signals.baseline.long_down[own]
+                    if low > 0 and value < self.share * low and signals.judged[row]:
+                        report(found, cell, 1.0, before, value, True)
 
     def note(self, finding: Finding, cell: Cell[SeriesSignals]) -> Notes:
         return {"wet": finding.expected}

@@ -1,13 +1,17 @@
 """A logger that repeats its last reading whole, as many do while the sonde is out of the water."""
 
 from dataclasses import dataclass, field
+from math import isnan
 
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
+from kmcore.stream.compiling import compiled
 from kmcore.stream.signals import SeriesSignals
 from kmcore.stream.statistics import or_zero
-from kmwatch.engine.checks.check import Cell, Finding, Measured, Notes, Readings, Weighed
+from kmcore.stream.steps import look_back
+from kmwatch.engine.checks.check import Cell, Finding, Notes, Readings, Weighed
+from kmwatch.engine.checks.evidence import Evidence
 from kmwatch.engine.checks.stuck import Stuck
 
 
@@ -33,18 +37,15 @@ class Frozen(Weighed[SeriesSignals]):
     def columns(self, width: int) -> dict[str, Column]:
         return {"run": Column(0, (), np.int64)}
 
-    def measure(self, readings: Readings, signals: SeriesSignals) -> Measured | None:
-        rows, stepped = signals.rows, signals.stepped
-        flat = stepped.step == 0
-        moved = (stepped.present & ~flat).any(axis=1)
-        repeated = ~moved if moved.all() else ~moved & flat.any(axis=1)
-        if not len(row := (repeated & (rows.streak(repeated, moved, self.run) == self.repeats)).nonzero()[0]):
+    def find(self, readings: Readings, signals: SeriesSignals) -> Evidence | None:
+        stepped = signals.stepped
+        if not (count := self._count_repeats(signals, row := np.empty(len(signals.values), np.intp))):
             return None
-        slot, (cell, variable) = rows.slot[row], flat[row].nonzero()
-        steps = np.zeros((*flat[row].shape, self.lively))
-        steps[cell, variable] = signals.steps.look_back(
-            slot[cell], variable, stepped.number[row[cell], variable], self.repeats + self.lively
-        )[:, self.repeats :]
+        row = row[:count]
+        slot, steps = signals.rows.slot[row], np.zeros((count, signals.values.shape[1], self.repeats + self.lively))
+        for at, variable in np.argwhere(stepped.step[row] == 0).tolist():
+            look_back(signals.steps, slot[at], variable, stepped.number[row[at], variable], steps[at, variable])
+        steps = steps[:, :, self.repeats :]
         counts = or_zero(np.abs(steps) / signals.baseline.resolution[slot, :, None])
         # A value that has been moving by n counts stays where it is about one time in 2n.
         odds = np.log(np.maximum(1, 2 * np.sort(counts, axis=2)[:, :, 1:-1].mean(axis=2)))
@@ -52,7 +53,22 @@ class Frozen(Weighed[SeriesSignals]):
         # Of those that tie, the finest sensor, so that the order of the variables does not decide.
         fineness = or_zero(signals.unit[row] / signals.baseline.resolution[slot])
         liveliest = np.where(odds > odds.max(axis=1, keepdims=True) - 1e-3, fineness, -1).argmax(axis=1)
-        return Measured(row, liveliest, size, {"odds": np.ones(len(row))}, np.full(len(row), np.nan))
+        strength = size / self.weight.odds * self.sensitivity[slot, liveliest]
+        return Evidence(row, liveliest, strength, np.full(count, np.nan))
+
+    @compiled
+    def _count_repeats(self, signals: SeriesSignals, rows: Array) -> int:
+        """List the rows with which a run of repeats becomes long enough, and say how many there are."""
+        count = 0
+        for row, slot in enumerate(signals.rows.slot):
+            moved = flat = False
+            for variable in range(signals.values.shape[1]):
+                flat |= signals.stepped.step[row, variable] == 0
+                moved |= signals.stepped.step[row, variable] != 0 and not isnan(signals.values[row, variable])
+            self.run[slot] = 0 if moved else self.run[slot] + flat
+            if flat and self.run[slot] == self.repeats:
+                rows[count], count = row, count + 1
+        return count
 
     def note(self, finding: Finding, cell: Cell[SeriesSignals]) -> Notes:
         return {"value": finding.observed}

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
+from kmcore.stream.compiling import compiled
 from kmcore.stream.signals import SeriesSignals
-from kmcore.stream.statistics import or_zero
-from kmwatch.engine.checks.check import Cell, Check, Evidence, Notes, Readings, lasting
-from kmwatch.engine.checks.level import Level, flashiness, tempered
+from kmcore.stream.statistics import largest_known, smaller
+from kmwatch.engine.checks.check import Cell, Notes, Readings, Scanning
+from kmwatch.engine.checks.evidence import Evidence, Found, count_run, report
+from kmwatch.engine.checks.level import Level, flashiness
 
 
 @dataclass(eq=False)
-class Gross(Check[SeriesSignals]):
+class Gross(Scanning[SeriesSignals]):
     """
     >>> alerts_on(a=wave(1200) + np.interp(np.arange(1200), [1100, 1140], [0, 12]))[-1]
     'a is 15.95, far from its usual 10'
@@ -42,22 +44,32 @@ class Gross(Check[SeriesSignals]):
         return {"run": Column(0, (width,), np.int64), "peak": Column(0, (width,))}
 
     def find(self, readings: Readings, signals: SeriesSignals) -> Evidence | None:
-        rows, size = signals.rows, np.abs(signals.departure) / self.units
-        self.peak[rows.slot[signals.renewed]] *= self.fading
-        self._counts = signals.rarity > 1
-        if (size >= self.easing).any():
-            before = np.abs(signals.stepped.before - signals.middle) / signals.unit / self.units
-            peak = rows.highest(or_zero(np.minimum(size, before)) * (size >= 1), self.peak)
-            rows.keep(self.peak, peak)
-            self._counts &= size >= self.share_of_peak * peak
-        strength = tempered(signals, size * self._counts, self.units)
-        evidence = lasting(signals, size >= self.approach, self.run, self.readings, signals.middle, strength)
-        return evidence and evidence._replace(fresh=None)
+        self.counts = np.empty(signals.values.shape, np.bool_)
+        """Whether each value is outside the long range, and is more than the variable settling."""
+        return super().find(readings, signals)
+
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, found: Found) -> None:
+        for row in signals.renewed:
+            for variable in range(signals.values.shape[1]):
+                self.peak[signals.rows.slot[row], variable] *= self.fading
+        for row, slot in enumerate(signals.rows.slot):
+            for variable in range(signals.values.shape[1]):
+                own, cell, value = (slot, variable), (row, variable), signals.values[row, variable]
+                size, strength = abs(signals.departure[cell]) / self.units, 0.0
+                if size >= 1:
+                    before = abs(signals.stepped.before[cell] - signals.middle[cell]) / signals.unit[cell] / self.units
+                    self.peak[own] = largest_known(self.peak[own], smaller(size, before))
+                self.counts[cell] = signals.rarity[cell] > 1 and size >= self.share_of_peak * self.peak[own]
+                if count_run(self.run, own, value, size >= self.approach) >= self.readings and self.counts[cell]:
+                    strength = size / flashiness(signals, row, variable, self.units)
+                if strength >= 1:
+                    report(found, cell, strength, signals.middle[cell], value, True)
 
     def goes_on(self, notes: Notes, cell: Cell[SeriesSignals]) -> bool:
         signals, at = cell.signals, (cell.row, cell.variable)
         enough = self.easing * self.units * flashiness(signals, *at, self.units)
-        return bool(abs(signals.departure.item(at)) > enough and self._counts[at])
+        return bool(abs(signals.departure.item(at)) > enough and self.counts[at])
 
     def explains_steps(self, notes: Notes, cell: Cell[SeriesSignals], *, wrong: bool) -> bool:
         """So far out of range, a variable moves on another scale, or rests as oxygen does at zero."""

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import inf
+from math import inf, isnan
 
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
-from kmwatch.engine.checks.check import Evidence, Named, Readings, Screen, evidence_at
+from kmcore.stream.compiling import compiled
+from kmwatch.engine.checks.check import Named, Readings, Screen
+from kmwatch.engine.checks.evidence import Evidence, Found, report
 from kmwatch.engine.checks.quantities import Quantity, quantity_of
 
 _POSSIBLE: dict[Quantity | None, tuple[float, float]] = {
@@ -20,7 +22,7 @@ _POSSIBLE: dict[Quantity | None, tuple[float, float]] = {
     "temperature": (-90, inf),
 }
 _HIGHEST: dict[tuple[Quantity | None, str], float] = {("temperature", "°c"): 100, ("oxygen", "mg/l"): 70}
-_CODES = np.array([6999, 7999, 9999, 9999.9, 32767, 32768, 65535, 99999, 999999])
+_CODES = (6999.0, 7999.0, 9999.0, 9999.9, 32767.0, 32768.0, 65535.0, 99999.0, 999999.0)
 
 
 @dataclass(eq=False)
@@ -56,12 +58,17 @@ class Impossible(Screen):
                 self.bounds[slot, 1, column] = most if settings.valid_max is None else inf
 
     def screen(self, readings: Readings) -> Evidence | None:
-        rows, values, bounds = readings.rows, readings.values, readings.rows.of(self.bounds)
-        found = (values < bounds[:, 0]) | (values > bounds[:, 1])
-        if (coded := (size := np.abs(values)) >= _CODES[0]).any():
-            coded[coded] = np.isin(size[coded], _CODES)
-        sound = (values == values) & ~found & ~coded
-        last = rows.shift(rows.fill(values, sound, rows.of(self.last)), self.last)
-        if coded.any():
-            found |= coded & ~(np.abs(values - last) <= self.near * size)
-        return evidence_at(found, last)
+        self._scan(readings, readings.found)
+        return readings.found.collect()
+
+    @compiled
+    def _scan(self, readings: Readings, found: Found) -> None:
+        for row, slot in enumerate(readings.rows.slot):
+            for variable in range(readings.values.shape[1]):
+                value, last = readings.values[row, variable], self.last[slot, variable]
+                coded = abs(value) >= _CODES[0] and abs(value) in _CODES
+                outside = value < self.bounds[slot, 0, variable] or value > self.bounds[slot, 1, variable]
+                if outside or (coded and not abs(value - last) <= self.near * abs(value)):
+                    report(found, (row, variable), 1.0, last, value, True)
+                elif not (coded or isnan(value)):
+                    self.last[slot, variable] = value

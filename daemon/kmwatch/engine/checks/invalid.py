@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
-from kmwatch.engine.checks.check import Evidence, Named, Readings, Screen, evidence_at
+from kmwatch.engine.checks.check import Named, Readings, Screen
+from kmwatch.engine.checks.evidence import Evidence, evidence_at
 
 
 @dataclass(eq=False)

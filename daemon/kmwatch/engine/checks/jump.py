@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from kmcore.stream.compiling import compiled
+from kmcore.stream.moves import Moves
 from kmcore.stream.signals import SeriesSignals
-from kmcore.stream.statistics import or_zero
-from kmwatch.engine.checks.check import Measured, Readings
+from kmcore.stream.statistics import known_or
+from kmwatch.engine.checks.check import Readings
+from kmwatch.engine.checks.on_moves import weigh
 from kmwatch.engine.checks.sudden import Sudden, leaves_range
 
 
@@ -16,15 +19,17 @@ class Jump(Sudden):
     """
 
     name = "jump"
+    meaning = "A value changed far faster than its variable ever does."
 
-    def measure(self, readings: Readings, signals: SeriesSignals) -> Measured | None:
-        if not len((moves := signals.moves).row):
-            return None
-        origin = signals.stepped.before[moves.row, moves.variable]
-        size = moves.onset * leaves_range(signals, origin)
-        yardsticks = {
-            "habit": moves.usual(signals.baseline.habit),
-            "today": moves.today,
-            "record": or_zero(signals.baseline.record[moves.slot, 1 * (moves.steps[:, 0] < 0), moves.variable]),
-        }
-        return Measured(moves.row, moves.variable, size, yardsticks, origin)
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, moves: Moves) -> None:
+        for move in range(len(moves.row)):
+            own, cell = (moves.slot[move], moves.variable[move]), (moves.row[move], moves.variable[move])
+            origin, side = signals.stepped.before[cell], int(moves.steps[move, 0] < 0)
+            enough = (
+                self.weight.habit * signals.baseline.habit[own]
+                + self.weight.today * moves.today[move]
+                + self.weight.record * known_or(signals.baseline.record[own[0], side, own[1]], 0.0)
+            )
+            if leaves_range(signals, cell, origin):
+                weigh(self, readings.found, moves, move, moves.onset[move] / enough, origin, signals.values[cell])

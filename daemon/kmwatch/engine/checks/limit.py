@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import isnan
 
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
+from kmcore.stream.compiling import compiled
 from kmcore.stream.signals import Signals
-from kmwatch.engine.checks.check import Cell, Check, Evidence, Named, Notes, Readings, evidence_at
+from kmwatch.engine.checks.check import Cell, Named, Notes, Readings, Scanning
+from kmwatch.engine.checks.evidence import Evidence, Found, report
 from kmwatch.times import micros
 
 
 @dataclass(eq=False)
-class Limit(Check[Signals]):
+class Limit(Scanning[Signals]):
     """
     >>> alerts_on({"do": {"min": 4, "duration": "30m"}}, do=[5, 3.9, 3.8, 5, 3.9, 3.8, 3.7])
     ['do is 3.7, beyond its limit of 4']
@@ -42,16 +45,26 @@ class Limit(Check[Signals]):
             self.settings[slot, :, column] = np.array([given.min, given.max, given.margin, duration], np.float64)
 
     def find(self, readings: Readings, signals: Signals) -> Evidence | None:
-        if not self.policy.variables:
-            return None
-        rows, values = readings.rows, readings.values
-        least, most, _, duration = rows.of(self.settings).transpose(1, 0, 2)
-        beyond = (values < least) | (values > most)
-        was_beyond = rows.shift(rows.fill(beyond, values == values, rows.of(self.was_beyond)), self.was_beyond)
-        time = np.broadcast_to(readings.time[:, None].astype(np.float64), values.shape)
-        since = rows.fill(time, beyond & ~was_beyond, rows.of(self.since))
-        rows.keep(self.since, since)
-        return evidence_at(beyond & (np.abs(time - since) >= duration), np.where(values < least, least, most))
+        return super().find(readings, signals) if self.policy.variables else None
+
+    @compiled
+    def scan(self, readings: Readings, signals: Signals, found: Found) -> None:
+        for row, slot in enumerate(readings.rows.slot):
+            for variable in range(readings.values.shape[1]):
+                own, value, settings = (
+                    (slot, variable),
+                    readings.values[row, variable],
+                    self.settings[slot, :, variable],
+                )
+                least, most, duration = settings[0], settings[1], settings[3]
+                beyond = value < least or value > most
+                if beyond:
+                    if not self.was_beyond[own]:
+                        self.since[own] = readings.time[row]
+                    if abs(readings.time[row] - self.since[own]) >= duration:
+                        report(found, (row, variable), 1.0, least if value < least else most, value, True)
+                if not isnan(value):
+                    self.was_beyond[own] = beyond
 
     def goes_on(self, notes: Notes, cell: Cell[Signals]) -> bool:
         least, most, margin, _ = self.settings[cell.readings.rows.slot[cell.row], :, cell.variable].tolist()

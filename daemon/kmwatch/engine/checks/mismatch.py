@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
+from kmcore.stream.compiling import compiled
 from kmcore.stream.signals import ORDINARY, SeriesSignals
-from kmwatch.engine.checks.check import Cell, Check, Evidence, Notes, Readings
+from kmcore.stream.statistics import larger
+from kmwatch.engine.checks.check import Cell, Notes, Readings, Scanning
+from kmwatch.engine.checks.evidence import Found, report
 
 
 @dataclass(eq=False)
-class Mismatch(Check[SeriesSignals]):
+class Mismatch(Scanning[SeriesSignals]):
     """
     >>> turned = 10 + (wave(2000) - 10) * np.interp(np.arange(2000), [1920, 1930], [1, -1])
     >>> alerts_on(a=wave(2000), b=wave(2000), c=turned)[0]
@@ -33,19 +36,21 @@ class Mismatch(Check[SeriesSignals]):
     def columns(self, width: int) -> dict[str, Column]:
         return {"run": Column(0, (), np.int64)}
 
-    def find(self, readings: Readings, signals: SeriesSignals) -> Evidence | None:
-        rows = signals.rows
-        strength = signals.distance / self._enough(signals.usual_distance)
-        strength = strength * self.sensitivity[rows.slot, signals.culprit]
-        if (odd := (strength >= 1) & (signals.distance >= 1)).any():
-            odd &= ~(np.abs(signals.departure) > ORDINARY).any(axis=1) & (rows.of(signals.baseline.age) >= self.days)
-        if not len(row := (odd & (rows.streak(odd, ~odd, self.run) == self.readings)).nonzero()[0]):
-            return None
-        return Evidence(row, signals.culprit[row], strength[row], signals.expected[row, signals.culprit[row]])
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, found: Found) -> None:
+        for row, slot in enumerate(signals.rows.slot):
+            cell, distance = (row, signals.culprit[row]), signals.distance[row]
+            strength = distance / _enough(self, signals, row) * self.sensitivity[slot, signals.culprit[row]]
+            odd = strength >= 1 and distance >= 1 and signals.baseline.summaries.age[slot] >= self.days
+            for variable in range(signals.values.shape[1]):
+                odd = odd and not abs(signals.departure[row, variable]) > ORDINARY
+            self.run[slot] = self.run[slot] + 1 if odd else 0
+            if self.run[slot] == self.readings:
+                report(found, cell, strength, signals.expected[cell], signals.values[cell], True)
 
     def goes_on(self, notes: Notes, cell: Cell[SeriesSignals]) -> bool:
-        return bool(cell.signals.distance[cell.row] > self._enough(cell.signals.usual_distance[cell.row]))
+        return bool(cell.signals.distance[cell.row] > _enough(self, cell.signals, cell.row))
 
-    def _enough(self, usual: Array) -> Array:
-        enough: Array = np.maximum(self.distance * usual, 1)
-        return enough
+
+def _enough(check: Mismatch, signals: SeriesSignals, row: int) -> float:
+    return larger(check.distance * signals.usual_distance[row], 1.0)

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
+from kmcore.stream.compiling import compiled
+from kmcore.stream.moves import Moves
 from kmcore.stream.signals import SeriesSignals
-from kmwatch.engine.checks.check import Measured, Readings, Weighed
+from kmcore.stream.statistics import larger, sign, smaller
+from kmwatch.engine.checks.check import Readings
+from kmwatch.engine.checks.on_moves import OnMoves, weigh
 
 
 @dataclass(eq=False)
-class Noise(Weighed[SeriesSignals]):
+class Noise(OnMoves):
     """
     >>> alerts_on(a=wave(600) + 0.2 * (-1) ** np.arange(600) * (np.arange(600) > 580))
     ['a is swinging about 10.53, and now reads 10.81']
@@ -22,14 +24,17 @@ class Noise(Weighed[SeriesSignals]):
     of_steps = True
 
     turns: int = 8
-    ignored: int = 1
     """Its size is the mean of so many turns, less the largest, which one spike would give."""
 
-    def measure(self, readings: Readings, signals: SeriesSignals) -> Measured | None:
-        if not len((moves := signals.moves).row):
-            return None
-        steps, sizes = moves.steps[:, : self.turns + 1], moves.sizes[:, : self.turns + 1]
-        turns = np.minimum(sizes[:, :-1], sizes[:, 1:]) * (steps[:, :-1] * np.sign(steps[:, 1:]) < 0)
-        size = np.sort(turns, axis=1)[:, : -self.ignored].mean(axis=1) * (turns[:, 0] > 0)
-        yardsticks = {"scale": moves.usual(signals.baseline.scale), "habit": moves.usual(signals.baseline.habit)}
-        return Measured(moves.row, moves.variable, size, yardsticks, moves.values[:, 1:3].mean(axis=1))
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, moves: Moves) -> None:
+        for move in range(len(moves.row)):
+            own, steps, values = (moves.slot[move], moves.variable[move]), moves.steps[move], moves.values[move]
+            total = largest = 0.0
+            for age in range(self.turns):
+                turn = smaller(abs(steps[age]), abs(steps[age + 1])) if steps[age] * sign(steps[age + 1]) < 0 else 0.0
+                total, largest = total + turn, larger(largest, turn)
+            enough = self.weight.scale * signals.baseline.scale[own] + self.weight.habit * signals.baseline.habit[own]
+            if steps[0] * sign(steps[1]) < 0:
+                ratio = (total - largest) / (self.turns - 1) / enough
+                weigh(self, readings.found, moves, move, ratio, (values[1] + values[2]) / 2, values[0])

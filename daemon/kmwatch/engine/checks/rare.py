@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
+from kmcore.stream.compiling import compiled
 from kmcore.stream.signals import SeriesSignals
-from kmwatch.engine.checks.check import Cell, Check, Evidence, Notes, Readings, lasting
+from kmcore.stream.statistics import larger
+from kmwatch.engine.checks.check import Cell, Notes, Readings, Scanning
+from kmwatch.engine.checks.evidence import Found, count_run, report
 
 
 @dataclass(eq=False)
-class Rare(Check[SeriesSignals]):
+class Rare(Scanning[SeriesSignals]):
     """
     >>> alerts_on(a=wave(20_000) + np.interp(np.arange(20_000), [19_900, 19_940], [0, 1]))
     ['a is 11.83, beyond its usual extreme of 11.01']
@@ -33,16 +36,18 @@ class Rare(Check[SeriesSignals]):
     def columns(self, width: int) -> dict[str, Column]:
         return {"run": Column(0, (width,), np.int64)}
 
-    def find(self, readings: Readings, signals: SeriesSignals) -> Evidence | None:
-        rows, baseline = signals.rows, signals.baseline
-        enough = self.reach + self.youth / np.maximum(rows.of(baseline.age), 1)
-        strength = (signals.rarity - 1) * rows.of(self.sensitivity) / enough[:, None]
-        if (evidence := lasting(signals, strength >= 1, self.run, self.readings, signals.values, strength)) is None:
-            return None
-        cells = rows.slot[evidence.row], evidence.variable
-        middle = baseline.long_middle[cells]
-        side = np.where(evidence.expected > middle, baseline.long_up[cells], -baseline.long_down[cells])
-        return evidence._replace(expected=middle + side)
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, found: Found) -> None:
+        for row, slot in enumerate(signals.rows.slot):
+            enough = self.reach + self.youth / larger(signals.baseline.summaries.age[slot], 1.0)
+            for variable in range(signals.values.shape[1]):
+                own, cell, value = (slot, variable), (row, variable), signals.values[row, variable]
+                strength = (signals.rarity[cell] - 1) * self.sensitivity[own] / enough
+                run = count_run(self.run, own, value, strength >= 1)
+                if run >= self.readings:
+                    middle, up = signals.baseline.long_middle[own], signals.baseline.long_up[own]
+                    extreme = middle + up if value > middle else middle - signals.baseline.long_down[own]
+                    report(found, cell, strength, extreme, value, run == self.readings)
 
     def goes_on(self, notes: Notes, cell: Cell[SeriesSignals]) -> bool:
         return bool(cell.signals.rarity.item(cell.row, cell.variable) > 1 + self.reach / 2)

@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from kmcore.stream.columns import Array
+from kmcore.stream.compiling import compiled
 from kmcore.stream.moves import Moves
 from kmcore.stream.signals import SeriesSignals
-from kmcore.stream.statistics import or_zero
-from kmwatch.engine.checks.check import Measured, Readings, Weighed
+from kmcore.stream.statistics import known_or, larger, sign, smaller
+from kmwatch.engine.checks.check import Readings
+from kmwatch.engine.checks.on_moves import OnMoves, weigh
 
 
 @dataclass(eq=False)
-class Spike(Weighed[SeriesSignals]):
+class Spike(OnMoves):
     """Measured against lasting movement and not against other spikes, so that fouling is never learnt as a habit.
 
     >>> fouled = wave(600) + 1.0 * (np.arange(600) % 20 == 5) * (np.arange(600) < 590)
@@ -26,28 +25,27 @@ class Spike(Weighed[SeriesSignals]):
     departs, calm = True, 3
     of_steps = in_hindsight = True
 
-    def yardsticks(self, moves: Moves) -> dict[str, Array]:
-        baseline = moves.baseline
-        return {
-            "unrest": moves.unrest,
-            "resolution": moves.usual(baseline.resolution),
-            "range": or_zero(moves.usual(baseline.unit)),
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, moves: Moves) -> None:
+        for move in range(len(moves.row)):
+            own = moves.slot[move], moves.variable[move]
             # A flashy variable's peaks are real if the others move with them.
-            "sweep": moves.usual(baseline.sweep) * moves.others.clip(0.1, 3),
-        }
+            sweep = signals.baseline.sweep[own] * smaller(larger(moves.others[move], 0.1), 3.0)
+            enough = (
+                self.weight.unrest * moves.unrest[move]
+                + self.weight.resolution * signals.baseline.resolution[own]
+                + self.weight.range * known_or(signals.baseline.unit[own], 0.0)
+                + self.weight.sweep * sweep
+            )
+            weigh_spike(self, readings, signals, moves, move, enough)
 
-    def measure(self, readings: Readings, signals: SeriesSignals) -> Measured | None:
-        if not len((moves := signals.moves).row):
-            return None
-        size = np.minimum(moves.leap(1), -moves.steps[:, 0] * np.sign(moves.steps[:, 1]))
-        observed = signals.stepped.before[moves.row, moves.variable]
-        expected = (moves.values[:, 0] + moves.values[:, 2]) / 2
-        return Measured(moves.row, moves.variable, size, self.yardsticks(moves), expected, observed)
 
-    def doubt(self, readings: Readings, signals: SeriesSignals) -> tuple[Array, Array] | None:
-        """The values that will be spikes if the next comes back."""
-        if not len((moves := signals.moves).row):
-            return None
-        size = moves.onset
-        odd = self.strength(Measured(moves.row, moves.variable, size, self.yardsticks(moves), size), signals) >= 1
-        return moves.row[odd], moves.variable[odd]
+def weigh_spike(
+    check: Spike, readings: Readings, signals: SeriesSignals, moves: Moves, move: int, enough: float
+) -> None:
+    """Weigh the last value, and doubt this one if it will be a spike should the next come back."""
+    cell, expected = (moves.row[move], moves.variable[move]), (moves.values[move, 0] + moves.values[move, 2]) / 2
+    size = smaller(moves.last_leap[move], -moves.steps[move, 0] * sign(moves.steps[move, 1]))
+    weigh(check, readings.found, moves, move, size / enough, expected, signals.stepped.before[cell])
+    if moves.onset[move] / enough * check.sensitivity[moves.slot[move], moves.variable[move]] >= 1:
+        readings.doubted[cell] = True

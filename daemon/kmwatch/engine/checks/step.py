@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
+from kmcore.stream.compiling import compiled
+from kmcore.stream.moves import Moves, size_of
 from kmcore.stream.signals import SeriesSignals
-from kmwatch.engine.checks.check import Measured, Readings
+from kmcore.stream.statistics import larger
+from kmwatch.engine.checks.check import Readings
+from kmwatch.engine.checks.on_moves import weigh
 from kmwatch.engine.checks.sudden import Sudden, held
 
 
@@ -17,13 +19,17 @@ class Step(Sudden):
     """
 
     name = "step"
+    meaning = "A value stepped to a new level and rested there, as after a probe is moved or recalibrated."
 
-    def measure(self, readings: Readings, signals: SeriesSignals) -> Measured | None:
-        if not len((moves := signals.moves).row):
-            return None
-        yardsticks = {
-            "habit": moves.usual(signals.baseline.habit),
-            "today": moves.today,
-            "beside": np.maximum(moves.sizes[:, 0], moves.sizes[:, 2]) + moves.usual(signals.baseline.jitter),
-        }
-        return Measured(moves.row, moves.variable, held(signals), yardsticks, moves.values[:, 2])
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, moves: Moves) -> None:
+        for move in range(len(moves.row)):
+            own = moves.slot[move], moves.variable[move]
+            beside = larger(size_of(moves.steps[move, 0]), size_of(moves.steps[move, 2]))
+            enough = (
+                self.weight.habit * signals.baseline.habit[own]
+                + self.weight.today * moves.today[move]
+                + self.weight.beside * (beside + signals.baseline.jitter[own])
+            )
+            ratio = held(signals, moves, move) / enough
+            weigh(self, readings.found, moves, move, ratio, moves.values[move, 2], moves.values[move, 0])

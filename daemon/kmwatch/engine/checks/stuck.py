@@ -1,17 +1,21 @@
 """A sensor that has stopped moving."""
 
 from dataclasses import dataclass, field
+from math import isnan
 
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
+from kmcore.stream.compiling import compiled
 from kmcore.stream.signals import ORDINARY, SeriesSignals
-from kmwatch.engine.checks.check import Cell, Check, Evidence, Finding, Notes, Readings, evidence_at
+from kmcore.stream.statistics import larger, least_known, smaller
+from kmwatch.engine.checks.check import Cell, Finding, Notes, Readings, Scanning
+from kmwatch.engine.checks.evidence import Found, report
 from kmwatch.times import HOUR
 
 
 @dataclass(eq=False)
-class Stuck(Check[SeriesSignals]):
+class Stuck(Scanning[SeriesSignals]):
     """
     >>> alerts_on(a=[*wave(600), *[11] * 80])
     ['a is stuck at 11, and was expected to move']
@@ -42,30 +46,25 @@ class Stuck(Check[SeriesSignals]):
             "told": Column(False, (width,), np.bool_),
         }
 
-    def find(self, readings: Readings, signals: SeriesSignals) -> Evidence | None:
-        rows, stepped = signals.rows, signals.stepped
-        if len(signals.renewed):
-            self._learn(rows.slot[signals.renewed], signals)
-        flat = signals.values == stepped.before
-        moved = stepped.present & ~flat
-        carried = self.run.take(rows.stations, axis=0)
-        run = rows.streak(flat, moved, self.run)
-        ended = np.roll(run, 1, axis=0)
-        ended[rows.starts] = carried
-        # A run that was told counts only as far as it was allowed, so one fault does not excuse the next.
-        longest = np.minimum(np.maximum.reduceat(ended * moved, rows.starts), self.allowed[rows.stations])
-        self.longest[rows.stations] = np.maximum(self.longest[rows.stations], longest)
-        stuck = (run * rows.of(self.sensitivity) >= rows.of(self.allowed)) & signals.judged[:, None]
-        stuck = rows.fill(stuck, stepped.present, rows.of(self.told))
-        return evidence_at(stuck & ~rows.shift(stuck, self.told))
-
-    def _learn(self, slots: Array, signals: SeriesSignals) -> None:
-        longest, steps, baseline = self.longest[slots] + 1, signals.steps, signals.baseline
-        in_long = self.long / steps.interval[slots, None] / steps.stride[slots]
-        allowed = np.maximum(np.maximum(self.fewest, 2 * longest), np.fmin(in_long, 10 * longest))
-        moves = (baseline.resolution[slots] > 0) & ~baseline.still[slots]
-        self.allowed[slots] = np.where(moves, allowed, np.inf)
-        self.longest[slots] *= self.forgetting
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, found: Found) -> None:
+        for row in signals.renewed:
+            _learn(self, signals.rows.slot[row], signals)
+        for row, slot in enumerate(signals.rows.slot):
+            for variable in range(signals.values.shape[1]):
+                own, cell, value = (slot, variable), (row, variable), signals.values[row, variable]
+                if value == signals.stepped.before[cell]:
+                    self.run[own] += 1
+                elif isnan(value):
+                    continue
+                elif self.run[own]:
+                    # A run that was told counts only as far as it was allowed, so one fault does not excuse the next.
+                    self.longest[own] = larger(self.longest[own], smaller(float(self.run[own]), self.allowed[own]))
+                    self.run[own] = 0
+                stuck = self.run[own] * self.sensitivity[own] >= self.allowed[own] and signals.judged[row]
+                if stuck and not self.told[own]:
+                    report(found, cell, 1.0, np.nan, value, True)
+                self.told[own] = stuck
 
     def note(self, finding: Finding, cell: Cell[SeriesSignals]) -> Notes:
         return {"value": finding.observed}
@@ -76,3 +75,13 @@ class Stuck(Check[SeriesSignals]):
     def explains_steps(self, notes: Notes, cell: Cell[SeriesSignals], *, wrong: bool) -> bool:
         """A sensor that comes free must catch up with the water."""
         return bool(abs(cell.signals.departure.item(cell.row, cell.variable)) <= ORDINARY)
+
+
+def _learn(check: Stuck, slot: int, signals: SeriesSignals) -> None:
+    for variable in range(signals.values.shape[1]):
+        own, longest = (slot, variable), check.longest[slot, variable] + 1
+        in_long = check.long / signals.steps.interval[slot] / signals.steps.stride[own]
+        allowed = larger(larger(float(check.fewest), 2 * longest), least_known(in_long, 10 * longest))
+        moves = signals.baseline.resolution[own] > 0 and not signals.baseline.still[own]
+        check.allowed[own] = allowed if moves else np.inf
+        check.longest[own] *= check.forgetting

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from math import copysign
 
-import numpy as np
-
-from kmcore.stream.columns import Array
+from kmcore.stream.moves import Moves
 from kmcore.stream.signals import ORDINARY, SeriesSignals
-from kmwatch.engine.checks.check import Cell, Finding, Notes, Weighed
+from kmcore.stream.statistics import larger, sign, smaller
+from kmwatch.engine.checks.check import Cell, Finding, Notes
+from kmwatch.engine.checks.on_moves import OnMoves
 from kmwatch.times import HOUR
 
 _OFF_TIES = 1.0001
@@ -20,10 +20,9 @@ _OVERSHOOT = 0.25
 
 
 @dataclass(eq=False)
-class Sudden(Weighed[SeriesSignals]):
+class Sudden(OnMoves):
     reason = "jump"
     sentence = "{variable} jumped to {observed}; about {expected} was expected"
-    meaning = "A value changed far faster than its variable ever does."
     patience, departs = 1, True
     of_steps = jumps = True
 
@@ -62,19 +61,15 @@ class Sudden(Weighed[SeriesSignals]):
         return "origin" in notes
 
 
-def leaves_range(signals: SeriesSignals, origin: Array) -> Array:
+def leaves_range(signals: SeriesSignals, cell: tuple[int, int], origin: float) -> bool:
     """False for a jump from far outside the usual range back towards it."""
-    cells = signals.moves.row, signals.moves.variable
-    was = (origin - signals.middle[cells]) / signals.unit[cells]
-    now = signals.departure[cells] * np.sign(was)
-    overshoot = np.maximum(ORDINARY, _OVERSHOOT * np.abs(was))
-    leaves: Array = ~((np.abs(was) > FAR) & (now >= -overshoot) & (now < np.abs(was)))
-    return leaves
+    was = (origin - signals.middle[cell]) / signals.unit[cell]
+    now = signals.departure[cell] * sign(was)
+    return not (abs(was) > FAR and -larger(ORDINARY, _OVERSHOOT * abs(was)) <= now < abs(was))
 
 
-def held(signals: SeriesSignals) -> Array:
+def held(signals: SeriesSignals, moves: Moves, move: int) -> float:
     """How much of the last value's leap this one keeps."""
-    moves = signals.moves
-    kept = (moves.steps[:, 0] + moves.steps[:, 1]) * np.sign(moves.steps[:, 1])
-    size: Array = np.minimum(moves.leap(1), kept) * leaves_range(signals, moves.values[:, 2])
-    return size
+    kept = (moves.steps[move, 0] + moves.steps[move, 1]) * sign(moves.steps[move, 1])
+    leaves = leaves_range(signals, (moves.row[move], moves.variable[move]), moves.values[move, 2])
+    return smaller(moves.last_leap[move], kept) if leaves else 0.0

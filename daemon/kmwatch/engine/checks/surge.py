@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
+from kmcore.stream.compiling import compiled
+from kmcore.stream.moves import Moves
 from kmcore.stream.signals import SeriesSignals
-from kmcore.stream.statistics import or_zero
-from kmwatch.engine.checks.check import Measured, Readings
+from kmcore.stream.statistics import known_or
+from kmwatch.engine.checks.check import Readings
+from kmwatch.engine.checks.on_moves import weigh
 from kmwatch.engine.checks.sudden import Sudden, held
 
 
@@ -18,19 +19,21 @@ class Surge(Sudden):
     """
 
     name, kind = "surge", "water"
+    meaning = "A value rose or fell much faster than its variable usually does, and held."
 
     left_to_level: float = 5.0
     """From so many units, the next reading tells of it as a gross departure, and one incident is enough."""
 
-    def measure(self, readings: Readings, signals: SeriesSignals) -> Measured | None:
-        if not len((moves := signals.moves).row):
-            return None
-        baseline = signals.baseline
-        yardsticks = {
-            "scale": moves.usual(baseline.scale),
-            "habit": moves.usual(baseline.habit),
-            "today": moves.today,
-            "range": or_zero(moves.usual(baseline.unit)),
-        }
-        size = held(signals) * ~(np.abs(signals.departure[moves.row, moves.variable]) >= self.left_to_level)
-        return Measured(moves.row, moves.variable, size, yardsticks, moves.values[:, 2])
+    @compiled
+    def scan(self, readings: Readings, signals: SeriesSignals, moves: Moves) -> None:
+        for move in range(len(moves.row)):
+            own, cell = (moves.slot[move], moves.variable[move]), (moves.row[move], moves.variable[move])
+            enough = (
+                self.weight.scale * signals.baseline.scale[own]
+                + self.weight.habit * signals.baseline.habit[own]
+                + self.weight.today * moves.today[move]
+                + self.weight.range * known_or(signals.baseline.unit[own], 0.0)
+            )
+            if not abs(signals.departure[cell]) >= self.left_to_level:
+                ratio = held(signals, moves, move) / enough
+                weigh(self, readings.found, moves, move, ratio, moves.values[move, 2], moves.values[move, 0])

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from kmcore.stream.signals import SeriesSignals
-from kmwatch.engine.checks.check import Check, Evidence, Readings
+from kmwatch.engine.checks.check import Check, Readings
+from kmwatch.engine.checks.evidence import Evidence
 
 
 @dataclass(eq=False)

@@ -17,15 +17,16 @@ from kmwatch.events import SUSPECT
 
 def review(detector: Detector, examination: Examination, stations: Sequence[Station], troubled: Array) -> Review:
     """`troubled` tells, by slot, whether an incident is open."""
-    rows, findings, shape = examination.signals.rows, examination.findings, examination.doubted.shape
-    flags = examination.doubted * np.uint8(SUSPECT)
+    rows, findings, shape = examination.signals.rows, examination.findings, examination.readings.doubted.shape
+    flags = examination.readings.doubted * np.uint8(SUSPECT)
     result = Review([], {}, np.empty(shape[0], object), flags, np.ones(shape, np.bool_), [])
     stops = [*sorted(findings), shape[0]]
     chosen = troubled[rows.stations]
-    chosen[rows.starts.searchsorted(stops[:-1], "right") - 1] = True
-    for slot, start, end in zip(*(a[chosen].tolist() for a in (rows.stations, rows.starts, rows.ends)), strict=True):
-        visit, row = Visit(detector, examination, result, stations[slot], slot), start - 1
-        while (row := row + 1 if visit.station.incidents else stops[bisect_right(stops, row)]) <= end:
+    if findings:
+        chosen[rows.starts.searchsorted(stops[:-1], "right") - 1] = True
+    for slot, own in rows.spans(chosen):
+        visit, row = Visit(detector, examination, result, stations[slot], slot), own.start - 1
+        while (row := row + 1 if visit.station.incidents else stops[bisect_right(stops, row)]) < own.stop:
             visit.move_to(row)
             _take_row(visit, findings.get(row, []))
         result.visited.append(slot)

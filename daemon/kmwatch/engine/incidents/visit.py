@@ -61,7 +61,9 @@ class Visit:
         self.interval, self.young = 0.0, False
         if isinstance(self.signals, SeriesSignals):
             self.interval = float(np.fmax(self.signals.steps.interval[slot], 0))
-            self.young = self.signals.baseline.age.item(slot) * max(DAY, SHORTEST_DAY * self.interval) < MANNERS.youth
+            self.young = (
+                self.signals.baseline.summaries.age.item(slot) * max(DAY, SHORTEST_DAY * self.interval) < MANNERS.youth
+            )
 
     def move_to(self, row: int) -> None:
         self.row = row

@@ -12,7 +12,7 @@ import numpy as np
 
 from kmcore.stream.columns import Array, Column, Update, install, newest
 from kmcore.stream.models import Models, scaled
-from kmcore.stream.rows import Rows, write
+from kmcore.stream.rows import Rows
 from kmcore.stream.scorer import Normal, Scorer
 from kmcore.stream.signals import Signals
 from kmcore.stream.statistics import mean, or_zero
@@ -67,10 +67,9 @@ class ProfileScorer(Scorer[ProfileSignals]):
         )
 
     def parts(self, rows: Rows, time: Array) -> Iterator[tuple[Array, Rows]]:
-        begins = rows.first.copy()
-        begins[1:] |= time[1:] != time[:-1]
+        begins = np.append(True, (time[1:] != time[:-1]) | (rows.slot[1:] != rows.slot[:-1]))
         for start, end in pairwise([*begins.nonzero()[0].tolist(), len(time)]):
-            yield rows.number[start:end], Rows(rows.slot[start:end])
+            yield np.arange(start, end), Rows.of_one(end - start, rows.slot.item(start))
 
     def score(self, rows: Rows, time: Array, values: Array) -> ProfileSignals:
         slot, values = rows.slot.item(0), values.clip(-LARGEST_VALUE, LARGEST_VALUE)
@@ -84,10 +83,11 @@ class ProfileScorer(Scorer[ProfileSignals]):
 
         outlook = self.memory.outlook(slot, profile.depth)
         protrusion = scaled(profile.beyond, np.maximum(outlook.roughness, profile.roughness()))
-        departure, slots = scaled(profile.values - outlook.expected, outlook.spread), np.full(len(levels), slot)
-        by_changes, by_values = self.changes.score(slots, protrusion)[0], self.values.score(slots, departure)[0]
-        if self.tuning.changes is None:
-            by_changes[:] = np.nan
+        departure = scaled(profile.values - outlook.expected, outlook.spread)
+        by_changes, by_values = np.full((2, len(levels)), np.nan)
+        self.values.score(slot, np.ascontiguousarray(departure, np.float64), by_values)
+        if self.tuning.changes:
+            self.changes.score(slot, np.ascontiguousarray(protrusion, np.float64), by_changes)
         spiky = (by_changes > or_zero(by_values))[:, None]
 
         def by_row(array: Array, fill: float = np.nan) -> Array:
@@ -128,7 +128,8 @@ class ProfileScorer(Scorer[ProfileSignals]):
         features = np.stack([signals.protrusion, signals.departure[levels]], axis=1)
         features[(np.abs(features) > self.tuning.trim) | ~learnable[:, None]] = np.nan
         if len(features := features[~np.isnan(features).all(axis=(1, 2))]):
-            write(self.features, *Rows(np.full(len(features), slot)).append(self.count), features)
+            self.features[slot, (self.count[slot] + np.arange(len(features))) % self.features.shape[1]] = features
+            self.count[slot] += len(features)
             install(self.on_fit(lambda: self._fit(slot, signals.time)), slot)
 
     def _fit(self, slot: int, time: float) -> Update:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kmwatch.engine.checks.check import Evidence, Readings
+from kmwatch.engine.checks.check import Readings
+from kmwatch.engine.checks.evidence import Evidence
 from kmwatch.engine.checks.profiles.seawater import OnSeawater
 from kmwatch.engine.profiles import ProfileSignals
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from kmcore.stream.columns import Array
 from kmcore.stream.statistics import or_zero
-from kmwatch.engine.checks.check import Evidence, Readings
+from kmwatch.engine.checks.check import Readings
+from kmwatch.engine.checks.evidence import Evidence
 from kmwatch.engine.checks.profiles.seawater import OnSeawater
 from kmwatch.engine.profiles import ProfileSignals
 
@@ -32,12 +33,12 @@ class Density(OnSeawater):
     """The upper level is blamed if it is a spike of this many times the usual roughness, and otherwise the lower."""
 
     def find(self, readings: Readings, signals: ProfileSignals) -> Evidence | None:
-        self._pairs = np.empty(0, np.intp)
         if ((roles := self.roles[signals.slot]) < 0).any():
             return None
         profile = signals.profile
         upper, lower, excess = self._inversions(profile.depth, *profile.values[:, roles].T)
-        self._pairs = profile.levels[np.r_[upper, lower]]
+        # Either level of a pair, and either variable, may be the wrong one.
+        readings.doubted[np.ix_(profile.levels[np.r_[upper, lower]], roles)] = True
         oddness = np.abs(or_zero(signals.protrusion[:, roles]))
         level = np.where(oddness[upper].max(axis=1) > oddness[lower].max(axis=1).clip(self.sticking_out), upper, lower)
         variable = np.where(oddness[level, 0] > oddness[level, 1], *roles)
@@ -54,7 +55,3 @@ class Density(OnSeawater):
         excess = gsw.rho(absolute[:-1], conservative[:-1], middle) - gsw.rho(absolute[1:], conservative[1:], middle)
         inverted = excess > self.inversion
         return levels[:-1][inverted], levels[1:][inverted], excess[inverted]
-
-    def doubt(self, readings: Readings, signals: ProfileSignals) -> tuple[Array, Array]:
-        """Either level of a pair, and either variable, may be the wrong one."""
-        return self._pairs.repeat(2), np.tile(self.roles[signals.slot], len(self._pairs))

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kmcore.stream.columns import Array, Column
-from kmwatch.engine.checks.check import Cell, Evidence, Notes, Readings
+from kmwatch.engine.checks.check import Cell, Notes, Readings
+from kmwatch.engine.checks.evidence import Evidence
 from kmwatch.engine.checks.profiles.seawater import OnSeawater
 from kmwatch.engine.profiles import ProfileSignals
 from kmwatch.engine.profiles.memory import GRID, resample

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from kmcore.rule import SIGMAS
-from kmwatch.engine.checks.check import Measured, Readings, Weighed
+from kmwatch.engine.checks.check import Readings, Weighed
+from kmwatch.engine.checks.evidence import Evidence
 from kmwatch.engine.profiles import ProfileSignals
 
 
@@ -16,7 +15,8 @@ class Outlier(Weighed[ProfileSignals]):
     meaning = "One level of a profile lies far from its neighbours, or from the earlier profiles at that depth."
     calm, learnt = 3, False
 
-    def measure(self, readings: Readings, signals: ProfileSignals) -> Measured:
+    def find(self, readings: Readings, signals: ProfileSignals) -> Evidence:
         row = (signals.score >= SIGMAS).nonzero()[0]
         variable = signals.culprit[row]
-        return Measured(row, variable, signals.score[row], {"s": np.ones(len(row))}, signals.expected[row, variable])
+        strength = signals.score[row] / self.weight.s * self.sensitivity[signals.slot, variable]
+        return Evidence(row, variable, strength, signals.expected[row, variable])

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kmwatch.engine.checks.check import Check, Evidence, Readings
+from kmwatch.engine.checks.check import Check, Readings
+from kmwatch.engine.checks.evidence import Evidence
 from kmwatch.engine.profiles import ProfileSignals
 
 
