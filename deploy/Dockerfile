@@ -10,9 +10,10 @@ FROM python:3.14-slim
 RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin kmwatch \
     && install -d -o kmwatch -g kmwatch -m 700 /var/lib/kmwatch
 COPY --from=build /opt/kmwatch /opt/kmwatch
-# The engine is compiled at the first start, for that processor. The volume keeps it, since the root may be read-only.
+# The root may be read-only, so the volume takes the compiled engine, and the rows of a long replay.
 ENV PATH=/opt/kmwatch/bin:$PATH \
     NUMBA_CACHE_DIR=/var/lib/kmwatch/.cache \
+    TMPDIR=/var/lib/kmwatch \
     KMWATCH_STATE__DIR=/var/lib/kmwatch \
     KMWATCH_HTTP__LISTEN=0.0.0.0:9464
 USER 10001:10001
