@@ -66,11 +66,15 @@ def kill(broker, daemon, messages, chance):
         time.sleep(chance.uniform(0, len(messages) * 30e-6))
         daemon.kill()
         sending.result()
-    if chance.random() < 0.2:
-        daemon.launch()
-        time.sleep(chance.uniform(0.3, 1.5))
-        daemon.kill()
+    began = time.monotonic()
     daemon.start()
+    if chance.random() < 0.2:
+        took = time.monotonic() - began
+        daemon.kill()
+        daemon.launch()
+        time.sleep(chance.uniform(0.6, 1) * took)  # recovery comes last, after the imports
+        daemon.kill()
+        daemon.start()
 
 
 def restart_broker(broker, daemon, messages, chance):

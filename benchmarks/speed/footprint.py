@@ -1,14 +1,15 @@
 """Memory with full windows, the CPU of a daemon with nothing to do, and what a reading that comes alone writes."""
 
+import time
 from contextlib import closing
 
-import httpx
 import psutil
 
 from benchmarks.page import Rows
 from benchmarks.speed.backlog import warm_daemon
 from benchmarks.speed.fleet import Fleet
 from benchmarks.speed.sender import Sender, packets, send_all
+from benchmarks.speed.sockets import ask_kernel, bytes_received, ports_to
 from kmwatch.store import log, state
 from kmwatch.times import MINUTE
 from tests.servers import wait_for
@@ -36,17 +37,19 @@ def _written_alone() -> float:
     """Bytes for each, over the second segment of the log, in which every station's snapshot is taken once."""
     segment = state.SEGMENT_BYTES // log.ENTRY_COST
     fleet = Fleet(FEW, 2 * segment // FEW)
-    with (
-        warm_daemon(fleet) as (broker, daemon),
-        closing(Sender(broker.port)) as sender,
-        httpx.Client(base_url=daemon.url, trust_env=False) as web,
-    ):
+    with warm_daemon(fleet) as (broker, daemon), closing(Sender(broker.port)) as sender, ask_kernel() as kernel:
         process, written = psutil.Process(daemon.process.pid), []
-        for sent, packet in enumerate(packets(fleet.messages(range(fleet.rows))), 1):
+        sender.send(packets(fleet.messages(range(1))))
+        daemon.wait_for_readings(FEW)  # which show which of its connections is for readings
+        inward = max(ports_to(broker.port, process), key=lambda port: bytes_received(kernel, port, broker.port))
+        for packet in packets(fleet.messages(range(1, fleet.rows))):
+            acknowledged = bytes_received(kernel, broker.port, inward)
             sender.send([packet])
-            while web.get("/api/status").json()["readings"] < sent:
-                pass
+            while bytes_received(kernel, broker.port, inward) == acknowledged:
+                time.sleep(0.0002)
             written.append(process.io_counters().write_bytes)
+        if daemon.status()["readings"] != FEW * fleet.rows:
+            raise RuntimeError("some readings were not counted")
     return (written[-1] - written[segment - 1]) / (len(written) - segment)
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 _KEPT_BYTES = 16_000_000
-_OWN_BYTES = 150_000_000
-"""What the daemon takes with no stations."""
+_OWN_BYTES = 300_000_000
+"""What the daemon takes with no stations, while it files the archive."""
 _LEAST_FOR_STATIONS = 20_000_000
 
 

@@ -77,14 +77,17 @@ class Columns:
             getattr(table, name)[slots, *map(slice, entries.shape[1:])] = entries
 
     def dump(self, slot: int) -> dict[str, Array]:
-        """Views of one station's state, with the small columns first so that they share a page on disk."""
-        small, rings = {}, {}
+        """Views of one station's state. On disk, small columns share a page, and rings that grow move no others."""
+        small: dict[str, Array] = {}
+        full: dict[str, Array] = {}
+        growing: dict[str, Array] = {}
         for prefix, table, name, column in self._walk():
             if column.counter is None:
                 small[prefix + name] = getattr(table, name)[slot, ...]
             else:
-                rings[prefix + name] = getattr(table, name)[slot, : getattr(table, column.counter)[slot]]
-        return small | rings
+                ring, written = getattr(table, name)[slot], getattr(table, column.counter)[slot]
+                (growing if written < len(ring) else full)[prefix + name] = ring[:written]
+        return small | full | growing
 
     def load(self, slot: int, saved: Mapping[str, Array]) -> None:
         """Into a cleared slot. Columns may have had fewer variables, and rings another length."""

@@ -105,7 +105,11 @@ def test_the_memory_for_stations_keeps_within_a_control_groups_cap(tmp_path, lis
     for name, text in {"proc/self/cgroup": listing, **{f"sys/fs/cgroup/{k}": cap for k, cap in caps.items()}}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    assert memory.for_stations(tmp_path) == 150_000_000 < memory.for_stations(tmp_path / "no groups")
+    assert (
+        memory.for_stations(tmp_path)
+        == (450_000_000 - memory._OWN_BYTES) // 2
+        < memory.for_stations(tmp_path / "no groups")
+    )
 
 
 def test_a_ring_that_is_new_to_a_snapshot_loads_as_its_fill():

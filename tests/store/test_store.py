@@ -246,3 +246,17 @@ def test_lone_readings_reach_the_archive_though_the_log_is_trimmed_first(tmp_pat
             np.testing.assert_array_equal(kept, RECORDS[0].time[:53])
             store.file_readings()
     assert query(tmp_path, "SELECT count(*) FROM unfiled") == [(0,)]
+
+
+def test_a_snapshot_after_a_few_readings_writes_a_part_of_the_station(tmp_path):
+    def written_by_saving(stop):
+        feed(store, rows(stop - 4, stop, STATIONS[:1]))
+        before = wal.stat().st_size
+        store.save()
+        return wal.stat().st_size - before
+
+    wal = tmp_path / "state.sqlite-wal"
+    with opened(tmp_path) as store:
+        feed(store, rows(0, 3900, STATIONS[:1]))
+        store.save()
+        assert 0 < min(map(written_by_saving, (3904, 3908, 3912))) < len(store.engine.dump("a").window) * 0.6

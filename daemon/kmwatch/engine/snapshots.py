@@ -13,6 +13,8 @@ from kmwatch.engine.station import Station
 
 _STATION = TypeAdapter(Station)
 _LENGTH_BYTES = 4
+_CONTENTS_STEP, _WINDOW_STEP = 512, 4096
+"""Padding keeps a snapshot's size and layout from one time to the next, so that a store can write only what differs."""
 
 
 class Snapshot(NamedTuple):
@@ -24,9 +26,11 @@ class Snapshot(NamedTuple):
 
 def pack(station: Station, arrays: Mapping[str, Array]) -> Snapshot:
     contents = orjson.dumps([(name, array.dtype.str, array.shape) for name, array in arrays.items()])
+    contents += b" " * (-len(contents) % _CONTENTS_STEP)
     parts: list[bytes | memoryview] = [len(contents).to_bytes(_LENGTH_BYTES, "little"), contents]
     parts += [array.data for array in arrays.values()]
-    return Snapshot(_STATION.dump_json(station), b"".join(parts))
+    window = b"".join(parts)
+    return Snapshot(_STATION.dump_json(station), window + bytes(-len(window) % _WINDOW_STEP))
 
 
 def unpack(snapshot: Snapshot) -> tuple[Station, dict[str, Array]]:

@@ -20,7 +20,6 @@ from kmwatch.outputs.credentials import read_secret
 from kmwatch.service.loop import Loop, MakeFeed
 from kmwatch.service.subscriber import Subscriber
 from kmwatch.store import Store
-from kmwatch.web.server import WebServer
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +36,8 @@ class Service:
         self._collectors: list[Collector] = []
 
     def __enter__(self) -> Self:
+        from kmwatch.web.server import WebServer  # it loads polars, whose threads `run` must have limited by then
+
         self._first = settings = self._load()
         rehearse(log.info)
         with ExitStack() as stack:

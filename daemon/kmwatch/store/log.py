@@ -23,7 +23,7 @@ from kmwatch.store.database import Database
 from kmwatch.store.migrations import UNFILED_IN_LOG
 from kmwatch.store.parcels import Numbered
 
-ENTRY_COST = 10_000
+ENTRY_COST = 4000
 """Each entry counts as this many bytes more towards a full segment, for replaying one has a fixed cost."""
 _TRIM_ENTRIES = 64
 _WORTH_COMPRESSING = 4000
