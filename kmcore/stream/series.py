@@ -110,7 +110,7 @@ class SeriesScorer(Scorer[SeriesSignals]):
     @compiled
     def _remember(self, signals: SeriesSignals, learnable: Array) -> bool:
         """Says whether a station has reached its checkpoint."""
-        marks, reached = self.steps.marks, False
+        marks, origin, reached = self.steps.marks, self.baseline.summaries.origin, False
         for row in range(len(learnable)):
             slot, score = signals.rows.slot[row], signals.score[row]
             chosen = one_in(self.thinning[slot], self.learnt[slot])
@@ -125,9 +125,10 @@ class SeriesScorer(Scorer[SeriesSignals]):
                 if change_place >= 0:
                     step = signals.stepped.step[cell] if learnable[cell] else np.nan
                     self.change_window.points[slot, change_place, variable] = step
+                if isnan(origin[slot, variable]):
+                    origin[slot, variable] = level
                 if value_place >= 0:
-                    level -= self.baseline.summaries.origin[slot, variable]
-                    self.value_window.points[slot, value_place, variable] = level
+                    self.value_window.points[slot, value_place, variable] = level - origin[slot, variable]
             self.learnt[slot] += 1
             to_come = self.next_checkpoint[slot] - self.learnt[slot]
             add_score(self.regime, slot, score, to_come, self.next_checkpoint[slot] - self.mark[slot])

@@ -42,7 +42,7 @@ class Summaries(Columns):
             "summaries",
             **dict.fromkeys(("day_count", "block_count"), Column(0, (), np.int64)),
             age=Column(0),
-            origin=Column(0, (width,), np.float32),
+            origin=Column(np.nan, (width,), np.float32),
             summarised=Column(0, (width,), np.int64),
             days=Column(np.nan, (memory.year, 2, width), np.float32, "day_count"),
             blocks=Column(np.nan, (memory.blocks, 4, width), np.float32, "block_count"),

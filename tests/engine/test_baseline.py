@@ -135,3 +135,8 @@ def test_a_compass_has_steps_and_no_range():
     learnt = Learner(compass=True).take((days(20) - 10) * 20 % 360)
     assert np.isnan(learnt.middle)
     assert learnt.habit < 3
+
+
+def test_a_wild_first_value_costs_the_range_no_precision():
+    plain, wild = (Learner().take(np.r_[first, days(10)]) for first in (10, 1e12))
+    assert (wild.middle, wild.unit) == pytest.approx((plain.middle, plain.unit), abs=0.02)

@@ -130,3 +130,15 @@ def test_wild_values_give_finite_scores(pool, seed, profiles):
     run = Run(**RULES).give(rows).finish()
     assert not np.isinf(run.column("score")).any()
     assert run.restart().summary().readings + run.duplicates == 400
+
+
+def test_a_variable_far_from_zero_is_watched_as_closely():
+    """Single precision alone would round these values to the nearest 64."""
+    record = simulate("buoy", 6000, seed=1, faults=[Fault("drift", "ph", 5000, 300, 12)])
+    names = [f"x{column}" for column in range(record.values.shape[1])]
+    plain, far = (Run().give(batch(record.time, record.values + offset, names)) for offset in (0, 1e9))
+    assert "level" in {alert["reason"] for alert in plain.alerts}
+    assert [(each["reason"], each["time"]) for each in far.alerts] == [
+        (each["reason"], each["time"]) for each in plain.alerts
+    ]
+    np.testing.assert_allclose(far.column("score")[3000:], plain.column("score")[3000:], atol=0.5)

@@ -64,6 +64,14 @@ def test_the_timeline_is_small_and_serves_its_last_readings_as_they_were_sent():
     assert detail.values.tolist() == values[-RECENT:].tolist()
 
 
+def test_a_full_grown_station_of_six_variables_keeps_within_150_kb():
+    run = Run()
+    run.engine.limit_memory(150_000 * 20)
+    for station in range(30):
+        run.give(batch([1], [[1] * 6], station=str(station)))
+    assert 20 < len(run.engine) < 30
+
+
 def test_a_bank_that_stations_have_left_is_given_up():
     run = Run()
     for width in (1, 2):

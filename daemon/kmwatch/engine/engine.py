@@ -108,7 +108,7 @@ class Engine:
 
     def _judge(self, batch: Batch, ids: Array, outcome: Outcome) -> None:
         for bank, places, slot, values in route(self._directory, batch, outcome):
-            rows, time = Rows.in_slots(slot), batch.time[places]
+            rows, time = Rows.in_slots(slot), batch.time[places].astype(np.int64, copy=False)
             if not (new := self._repeats.sift(bank, rows, time, values)).all():
                 outcome.duplicates += len(new) - int(new.sum())
                 if not new.any():

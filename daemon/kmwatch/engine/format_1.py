@@ -128,7 +128,7 @@ def _relearnt(station: Station, old: Mapping[str, Array], policy: Policy) -> dic
     days = newest(summaries, int(old["detector.days.count"]), len(summaries))[:, :2]
     days = days[: max(len(days) - 1 - int(np.ptp(time) // max(old["detector.days.length"], DAY)), 0)]
     kept = scorer.baseline.summaries
-    kept.days[0, : len(days)] = days
+    kept.days[0, : len(days)], kept.origin[0] = days, 0
     kept.day_count[0] = kept.age[0] = len(days)
 
     rows, excused = Rows.of_one(len(time)), np.zeros(values.shape, np.bool_)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kmcore.stream.columns import Array
+from kmcore.stream.compiling import compiled
 from kmwatch.engine.bank import Bank
 from kmwatch.engine.directory import Directory, Route
 from kmwatch.events import Outcome
@@ -24,8 +25,8 @@ class Routed(NamedTuple):
 
 def route(directory: Directory, batch: Batch, outcome: Outcome) -> Iterator[Routed]:
     """A station's rows before its first value of a new variable are judged without it, as they would be alone."""
-    padded = np.full((len(batch), batch.values.shape[1] + 1), np.nan)
-    padded[:, :-1] = batch.values
+    given = np.ascontiguousarray(batch.values, np.float64).view()
+    given.flags.writeable = False  # as some are, so that one compiled loop serves all
     rows = np.arange(len(batch))
     while len(rows):
         routes, later = directory.routes(batch.series), rows[:0]
@@ -50,10 +51,17 @@ def route(directory: Directory, batch: Batch, outcome: Outcome) -> Iterator[Rout
             if len(own):
                 order = slot_of[own_index].argsort(kind="stable")
                 own, own_index = own[order], own_index[order]
-                sources = np.frombuffer(b"".join(layouts), np.int16).reshape(-1, bank.width).take(own_index, axis=0)
-                # Column −1 of a row is the NaN at the end of the row before it.
-                yield Routed(bank, own, slot_of[own_index], padded.take(sources + own[:, None] * padded.shape[1]))
+                sources = np.frombuffer(b"".join(layouts), np.int16).reshape(-1, bank.width)
+                _gather(given, own, sources, own_index.astype(np.intp), values := np.empty((len(own), bank.width)))
+                yield Routed(bank, own, slot_of[own_index], values)
         rows = later
+
+
+@compiled
+def _gather(given: Array, rows: Array, sources: Array, index: Array, values: Array) -> None:
+    for place, row in enumerate(rows):
+        for variable, column in enumerate(sources[index[place]]):
+            values[place, variable] = given[row, column] if 0 <= column < given.shape[1] else np.nan
 
 
 def _grow(directory: Directory, routes: Sequence[Route], index: Array) -> bool:

@@ -71,7 +71,10 @@ class Incident:
     ending: Resolution = "recovered"
 
     def watch_on(self, variable: int) -> Watch | None:
-        return next((watch for watch in self.watches if watch.variable == variable), None)
+        for watch in self.watches:
+            if watch.variable == variable:
+                return watch
+        return None
 
 
 class Recurrence(NamedTuple):

@@ -49,16 +49,19 @@ def _mark(visit: Visit, incident: Incident, watch: Watch) -> None:
     variable = watch.variable
     if not visit.has_value(variable):
         return
-    wrong = [(visit.checks[name], symptom) for name, symptom in watch.symptoms.items() if not symptom.calm]
-    if any(not check.in_hindsight for check, _ in wrong):
-        visit.note_worst(incident, variable, visit.values[variable])
-        if any(symptom.kind == "sensor" for _, symptom in wrong):
-            visit.flag(variable, SUSPECT)
-    overdue = abs(visit.now - watch.since) > MANNERS.longest_flood
-    for check, symptom in wrong:
+    overdue, is_wrong, is_sensors = abs(visit.now - watch.since) > MANNERS.longest_flood, False, False
+    for name, symptom in watch.symptoms.items():
+        if symptom.calm:
+            continue
+        check = visit.checks[name]
+        is_wrong, is_sensors = is_wrong or not check.in_hindsight, is_sensors or symptom.kind == "sensor"
         gross = check.is_gross(symptom.notes) and (overdue or symptom.kind == "sensor")
         if not check.learnt or gross or (visit.young and check.departs):
             visit.result.learnable[visit.row, variable] = False
+    if is_wrong:
+        visit.note_worst(incident, variable, visit.values[variable])
+        if is_sensors:
+            visit.flag(variable, SUSPECT)
 
 
 def _end(visit: Visit, incident: Incident, watch: Watch) -> Resolution | None:

@@ -35,12 +35,14 @@ def review(detector: Detector, examination: Examination, stations: Sequence[Stat
 
 def _take_row(visit: Visit, findings: list[Finding]) -> None:
     findings = [finding for finding in findings if not opening.is_explained(visit, finding)]
+    if len(findings) > 1:
+        findings.sort(key=lambda finding: -opening.gravity(finding.check))
     for incident in visit.station.incidents:
         incident.readings += 1
         for watch in incident.watches:
             found = {finding.check.name for finding in findings if finding.variable == watch.variable}
             watching.advance(watch, visit.checks, visit.cell(watch.variable), found, visit.now)
-    for finding in sorted(findings, key=lambda finding: -opening.gravity(finding.check)):
+    for finding in findings:
         opening.take(visit, finding)
     following.follow_all(visit)
     _tell(visit)

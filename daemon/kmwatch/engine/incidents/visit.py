@@ -2,10 +2,9 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kmcore.stream.columns import Array
 from kmcore.stream.signals import SeriesSignals, Signals
+from kmcore.stream.statistics import known_or
 from kmcore.stream.tuning import SHORTEST_DAY
 from kmwatch.config.rules import Variable
 from kmwatch.engine.alerts import NAN
@@ -58,9 +57,10 @@ class Visit:
         self.checks, self.policy, self.result, self.station = detector.checks, detector.policy, result, station
         self.readings, self.signals = examination.readings, examination.signals
         self.patience = micros(self.policy.detection.rebaseline_after)
+        self._settings: dict[int, Variable | None] = {WHOLE_STATION: None}
         self.interval, self.young = 0.0, False
         if isinstance(self.signals, SeriesSignals):
-            self.interval = float(np.fmax(self.signals.steps.interval[slot], 0))
+            self.interval = known_or(self.signals.steps.interval.item(slot), 0.0)
             self.young = (
                 self.signals.baseline.summaries.age.item(slot) * max(DAY, SHORTEST_DAY * self.interval) < MANNERS.youth
             )
@@ -85,7 +85,9 @@ class Visit:
         return NAN if variable == WHOLE_STATION else self.signals.departure.item(self.row, variable)
 
     def settings(self, variable: int) -> Variable | None:
-        return None if variable == WHOLE_STATION else self.policy.settings_of(self.station.variables[variable])
+        if variable not in self._settings:
+            self._settings[variable] = self.policy.settings_of(self.station.variables[variable])
+        return self._settings[variable]
 
     def opener(self, incident: Incident) -> Check[Any]:
         return self.checks.get(incident.check, _RETIRED)
