@@ -139,4 +139,4 @@ def test_a_compass_has_steps_and_no_range():
 
 def test_a_wild_first_value_costs_the_range_no_precision():
     plain, wild = (Learner().take(np.r_[first, days(10)]) for first in (10, 1e12))
-    assert (wild.middle, wild.unit) == pytest.approx((plain.middle, plain.unit), abs=0.02)
+    np.testing.assert_allclose([wild.middle, wild.unit], [plain.middle, plain.unit], atol=0.02)
