@@ -1,17 +1,21 @@
 """A file that is too long for memory goes through in parts. Here the parts are made small instead."""
 
 import gzip
+import sys
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
 
+from benchmarks.web.usage import run
 from kmwatch.config import Settings
 from kmwatch.demo.simulation import Fault, simulate
+from kmwatch.engine import rehearse
 from kmwatch.errors import UserError
 from kmwatch.intake.files import FileOptions, scratch
 from kmwatch.replay.run import replay
+from kmwatch.times import MINUTE
 from tests.intake.examples import rows
 from tests.intake.test_files import read_path
 
@@ -108,3 +112,20 @@ def test_no_room_for_the_rows_is_a_clear_error_and_leaves_earlier_verdicts(shrin
     with pytest.raises(UserError, match="name a folder that has room in TMPDIR"):
         replay([tmp_path / "weir.csv"], FileOptions(), Settings(), out=out)
     assert out.read_text() == "earlier"
+
+
+MODEST = """
+from kmwatch.intake.files import scratch, text
+from kmwatch.replay import history
+scratch.ROOM, text.BLOCK_BYTES, history.ROWS_A_PART = 1_000_000, 1_000_000, 20_000
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_grows_slowly_enough_for_ten_million_rows_in_a_gigabyte(tmp_path):
+    shuffled, peaks = table("weir", 450_000, interval=MINUTE).sample(fraction=1, shuffle=True, seed=0), []
+    rehearse(print)  # since compiling takes memory too
+    for length in (50_000, 450_000):
+        shuffled.head(length).write_csv(tmp_path / "weir.csv")
+        peaks.append(run("replay", tmp_path / "weir.csv", "--out", tmp_path / "out.csv", prelude=MODEST).megabytes)
+    assert peaks[0] + (peaks[1] - peaks[0]) / 400_000 * 9_950_000 < 1000

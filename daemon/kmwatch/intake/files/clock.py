@@ -161,7 +161,7 @@ def _order(sheet: Sheet, dates: pl.Series, read: dict[str, dict[DateOrder, int]]
 def _written(sheet: Sheet, cells: Column, head: pl.Series, order: DateOrder | None) -> pl.DataFrame:
     """The `local` time, and the `zone` that is written with it. Many rows share a date, and many a clock."""
     # With fractions of a second, no two clocks are alike.
-    fractions = head.head(1).str.contains(r":\d\d[.,]\d{4}").any() or head.str.contains(r":\d\d:\d\d[.,]0*[1-9]").any()
+    fractions = bool(head.str.contains(r":\d\d:\d\d[.,]0*[1-9]").any())
     kinds = categories(), categories()
     parts = [_cut(part, kinds, fractions) for part in cells]
     dates = pl.concat(part["date"] for part in parts)
@@ -242,11 +242,17 @@ def _from_twin(sheet: Sheet, rows: pl.DataFrame, twins: list[str]) -> pl.DataFra
     return rows
 
 
+def _from_counts(cells: pl.Series) -> pl.Series:
+    whole = cells.cast(pl.Int64, strict=False)  # polars reads the digits far faster than Python
+    counts = whole if whole.count() == cells.count() else cells
+    return pl.Series([*map(stamps.from_count, counts.to_list())], dtype=pl.Int64)
+
+
 def _counted(sheet: Sheet, columns: list[str], cells: Column) -> pl.Series:
     if any(part.str.contains(r"^\d[.,]\d{0,6}[eE]\+?\d+$").any() for part in cells):
         example = sheet.example(cells, cells.map(pl.Series.is_not_null).whole())
         raise UserError(f"a spreadsheet has rounded the times, as in {example}")
-    time = cells.map(lambda part: pl.Series([*map(stamps.from_count, part.to_list())], dtype=pl.Int64)).whole()
+    time = cells.map(_from_counts).whole()
     early = (time < _SMALLEST_COUNT).fill_null(False)
     if early.any() and (time < stamps.YEAR_2000).sum() > time.count() / 2:
         raise UserError(

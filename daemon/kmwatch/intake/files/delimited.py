@@ -194,6 +194,8 @@ def _read_header(text: memoryview, separator: str) -> tuple[Row, dict[str, str],
 def _header_starts(text: bytes, header: Row, separator: str) -> Iterator[int]:
     """Exports of several sites or deployments repeat the header, often with other columns."""
     name = next(filter(names_a_time, header), None) or max(header, key=len)
+    if name.encode() not in text:  # which is far quicker to find out than the pattern is
+        return
     for found in re.compile(re.escape(name.encode()) + rb'(?=["\s,;|]).*').finditer(text):
         line_start = text.rfind(b"\n", 0, found.start()) + 1
         row = _split(text[line_start : found.end()].decode(), separator)

@@ -14,13 +14,11 @@ SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def _text(cell: object) -> object:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e20:  # A station's number has no decimals.
-        return int(cell)
-    return (
-        f"{cell.days * 24 + cell.seconds // 3600}:{str(cell).partition(':')[2]}"
-        if isinstance(cell, timedelta)
-        else cell
-    )
+    if type(cell) is float:
+        return int(cell) if cell.is_integer() and abs(cell) < 1e20 else cell  # A station's number has no decimals.
+    if type(cell) is timedelta:
+        return f"{cell.days * 24 + cell.seconds // 3600}:{str(cell).partition(':')[2]}"
+    return cell
 
 
 def read_workbook(content: bytes, wanted: str | None, read: Callable[[Sheet], Readings]) -> Readings:
