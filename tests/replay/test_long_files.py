@@ -114,6 +114,19 @@ def test_no_room_for_the_rows_is_a_clear_error_and_leaves_earlier_verdicts(shrin
     assert out.read_text() == "earlier"
 
 
+def test_verdicts_replace_earlier_ones_only_when_complete_and_stay_as_private(tmp_path, monkeypatch):
+    table("weir", 300).write_csv(tmp_path / "weir.csv")
+    (out := tmp_path / "out.csv").write_text("earlier")
+    out.chmod(0o600)
+    with monkeypatch.context() as patch:
+        patch.setattr("kmwatch.engine.Engine.fleet", lambda _: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            replay([tmp_path / "weir.csv"], FileOptions(), Settings(), out=out)
+    assert (out.read_text(), len([*tmp_path.iterdir()])) == ("earlier", 2)
+    replay([tmp_path / "weir.csv"], FileOptions(), Settings(), out=out)
+    assert (len(pl.read_csv(out)), out.stat().st_mode & 0o777) == (300, 0o600)
+
+
 MODEST = """
 from kmwatch.intake.files import scratch, text
 from kmwatch.replay import history
