@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from kmwatch.intake import names
 from kmwatch.intake.documents import SCALARS, Lists, Record, check_size, flatten, parse_json
 from kmwatch.intake.labels import ROLES, UNIT, labels_of, merged, named, where_and_when
-from kmwatch.intake.plans import Hints, Parsed, Route
+from kmwatch.intake.plans import Alike, Hints, Parsed, Route
 from kmwatch.intake.rejections import Unreadable, quoted
 from kmwatch.intake.stamps import is_time, stamp_of
 from kmwatch.intake.values import is_value
@@ -41,8 +41,8 @@ def parse(payload: bytes, route: Route, received: int = 0) -> Parsed:
         fields = document if flat else flatten(document, route.limits, 1, lists)
         if not lists and ROLES[tuple(fields)].plain:
             return (fields,), None
-    elif route.pathless and type(document) is list and _is_one_series(document, payload, route):
-        return document, None
+    elif route.pathless and type(document) is list and (layouts := _as_one_series(document, payload, route)):
+        return Alike(document) if layouts == 1 else document, None
     return readings(document, route)
 
 
@@ -64,21 +64,21 @@ def readings(document: Any, route: Route) -> Parsed:
     return _inherit(shared, records, route), Hints(tuple(units.items()), partial=partial)
 
 
-def _is_one_series(records: list[Any], payload: bytes, route: Route) -> bool:
-    """Whether these are flat and plain readings, with no label to tell them apart."""
+def _as_one_series(records: list[Any], payload: bytes, route: Route) -> int:
+    """How many sets of keys they have, if these are flat and plain readings with no label to tell them apart, or 0."""
     if {*map(type, records)} != {dict}:
-        return False
+        return 0
     bare = payload.count(123) == len(records) and payload.rfind(91) == 0  # No other { or [, so no need to look.
     if not (bare or SCALARS.issuperset(map(type, chain.from_iterable(map(dict.values, records))))):
-        return False
+        return 0
     check_size(layouts := {keys for keys, _ in groupby(records, tuple)}, route.limits)
     if not all(ROLES[keys].plain for keys in layouts):
-        return False
+        return 0
     timing, long, station, *_ = ROLES[tuple(records[0])]
     if long.id and len({(*map(record.get, timing.parts),) for record in records}) < len(records):
-        return False
+        return 0
     labels = filter(None, (*long.labels, route.station and station))
-    return all(len({record.get(key) for record in records}) == 1 for key in labels)
+    return len(layouts) if all(len({record.get(key) for record in records}) == 1 for key in labels) else 0
 
 
 def _taken(document: Any, path: str, *kinds: type) -> Any:

@@ -14,7 +14,7 @@ from kmwatch.intake.cache import Cache
 from kmwatch.intake.documents import Record, text_of
 from kmwatch.intake.formats import PARSERS, Parser
 from kmwatch.intake.names import is_usable
-from kmwatch.intake.plans import Hints, Plan, Route, bad_name, make_plan
+from kmwatch.intake.plans import Alike, Hints, Plan, Route, bad_name, make_plan
 from kmwatch.intake.probes import Probes
 from kmwatch.intake.rejections import REASONS, Rejection, Unreadable
 from kmwatch.intake.rows import Owner, Rows
@@ -86,6 +86,7 @@ class Decoder:
     ) -> tuple[Rows, dict[int, int]]:
         """Also gives the source of each message that was to hold readings."""
         records: list[Record] = []
+        plans: list[Plan] = []
         heads, routes, longest = [], self._routes, self._limits.payload_bytes
         for place, (topic, payload, retained, received) in enumerate(messages):
             try:
@@ -104,15 +105,20 @@ class Decoder:
                 deaths += [(place, station, OFFLINE) for station in self.sessions.deaths]
                 self.sessions.deaths.clear()
                 continue
-            records += parsed[0]
-            kind = source, route.variable, parsed[1]
+            some, hints = parsed
+            records += some
+            kind = source, route.variable, hints
+            if type(some) is Alike:
+                plans += [self._plans[kind, tuple(some[0])]] * len(some)
+            else:
+                for record in some:
+                    plans.append(self._plans[kind, tuple(record)])
             heads.append((len(records), place, source, received, retained, kind, route.station))
         columns = [*zip(*heads, strict=True)] or [()] * 7
         types: tuple[Any, ...] = np.intp, np.intp, np.intp, np.int64, np.bool_, object, object
         ends, *of_messages = (np.fromiter(*column, len(heads)) for column in zip(columns, types, strict=True))
         counts = np.diff(ends, prepend=0)
         places, sources, arrivals, retains, kinds, stations = (column.repeat(counts) for column in of_messages)
-        plans = [*map(self._plans.__getitem__, zip(kinds.tolist(), map(tuple, records), strict=True))]
         rows = Rows(places, sources, arrivals, retains, records, plans, stations.tolist())
         self._name_owners(rows, kinds)
         return rows, dict(zip(columns[1], columns[2], strict=True))

@@ -1,6 +1,6 @@
 """What a topic says of its messages, and a record's keys of its fields. Each is worked out once."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from operator import itemgetter
@@ -54,7 +54,11 @@ class Hints(NamedTuple):
     """The label that comes before its variables' names."""
 
 
-Parsed = tuple[Iterable[Record], Hints | None]
+class Alike(list[Record]):
+    """Records that are known to have the same keys, in the same order."""
+
+
+Parsed = tuple[Collection[Record], Hints | None]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
