@@ -4,10 +4,11 @@ Run `python -m tests.store.sample` once for each new format. Never write a relea
 """
 
 import json
-import lzma
+import tarfile
 import tempfile
 from contextlib import closing
 from dataclasses import asdict
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +17,15 @@ from kmwatch.config import Settings
 from kmwatch.config.service import State
 from kmwatch.inputs import Command, Tick
 from kmwatch.store import Store
-from kmwatch.store.database import FILE, FORMAT
+from kmwatch.store.database import FORMAT
 from kmwatch.times import DAY, HOUR, MINUTE, SECOND
 from kmwatch.views import Rejected
 from tests.engine.driving import NOW, batch
 
 HERE = Path(__file__).parent
 SPILL = range(440, 460)
+VETERAN = 1200
+"""Readings, so that some fingerprints are sealed."""
 NOTES = {"filters": "stations/+/readings", "statuses": "nowhere"}
 SETTINGS = {
     "variables": {"do": {"min": 2}},
@@ -65,8 +68,21 @@ def contents(store):
         "outbox": [[message.decode() for message in queue.waiting()] for queue in store.outbox.queues],
         "incidents": store.incidents.latest(),
         "rejected": [(*each[:-1], each.payload.hex()) for each in store.rejections.latest(10)],
+        "actions": [list(each) for each in store.records.actions()],
+        "forgotten": store.engine.forgotten,
+        "lessons": {each.station: [list(one) for one in each.lessons] for each in store.engine.fleet()},
+        "archive": {name: _digest(store.records.readings(name)) for name in store.records.stations()},
     }
-    return json.loads(json.dumps(found))
+    return json.loads(json.dumps(found, default=list))
+
+
+def _digest(parts):
+    rows = [
+        [reading[key] for key in ("time", "values", "flags", "anomaly", "alert", "incident")]
+        for part in parts
+        for reading in part.readings()
+    ]
+    return [len(rows), sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()]
 
 
 def _fill(store):
@@ -79,7 +95,14 @@ def _fill(store):
     feed(*(batch([NOW + SECOND * row], [do], ["do"], "raft", join=SECOND) for row, do in enumerate([1, 1, 8, 8, 8])))
     feed(batch([NOW + MINUTE], [7.9], ["ph"], "raft", join=SECOND))
     feed(Command("maintenance", "weir", NOW, "heading", NOW + DAY), Command("rebaseline", "buoy", NOW, "ph"))
+    feed(readings("veteran", -VETERAN, 0))
+    (low_oxygen,) = store.incidents.latest("raft")
+    spill = store.incidents.latest("weir")[-1]
+    feed(Command("ack", "raft", NOW, alert=low_oxygen, by="operator", note="on the way"))
+    feed(Command("real", "weir", NOW + 1, spill["variable"], alert=spill))
     store.save()
+    store.file_readings()
+    feed(readings("veteran", 0, 400))  # too many to ride in the log
     feed(Command("forget", "retired", NOW), readings("weir", 445, 450), Tick(("buoy",), NOW + 5 * HOUR, 5 * HOUR))
     for key, text in NOTES.items():
         store.set_note(key, text)
@@ -95,7 +118,8 @@ def main():
         with closing(Store(State(dir=folder), Settings(**SETTINGS).rules)) as store:
             _fill(store)
             (HERE / f"format-{FORMAT}.json").write_text(json.dumps(contents(store), indent=1) + "\n")
-        (HERE / f"format-{FORMAT}.sqlite.xz").write_bytes(lzma.compress(Path(folder, FILE).read_bytes()))
+        with tarfile.open(HERE / f"format-{FORMAT}.tar.xz", "w:xz") as tar:
+            tar.add(folder, ".", filter=lambda member: member.replace(uname="", gname="", deep=False))
 
 
 if __name__ == "__main__":

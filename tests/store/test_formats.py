@@ -15,15 +15,19 @@ from kmwatch.config.service import State
 from kmwatch.engine import Snapshot, format_1
 from kmwatch.engine.snapshots import unpack
 from kmwatch.store import Store, open_records
-from kmwatch.store.database import FILE
+from kmwatch.store.database import FILE, FORMAT
 from tests.store import incident_sample
-from tests.store.sample import HERE, SETTINGS, contents, readings
+from tests.store.sample import HERE, SETTINGS, VETERAN, contents, readings
 
 
-@pytest.fixture(params=sorted(int(path.stem.removeprefix("format-")) for path in HERE.glob("format-*.json")))
+@pytest.fixture(params=range(1, FORMAT + 1))
 def sample(request, tmp_path):
     """A folder in that format, and what it held when it was written."""
-    (tmp_path / FILE).write_bytes(lzma.decompress((HERE / f"format-{request.param}.sqlite.xz").read_bytes()))
+    if request.param == 1:
+        (tmp_path / FILE).write_bytes(lzma.decompress((HERE / "format-1.sqlite.xz").read_bytes()))
+    else:
+        with tarfile.open(HERE / f"format-{request.param}.tar.xz") as tar:
+            tar.extractall(tmp_path)
     return tmp_path, json.loads((HERE / f"format-{request.param}.json").read_text())
 
 
@@ -49,13 +53,37 @@ def test_everything_is_found_and_is_still_there_after_saving(sample):
         assert [key for key in held if not within(held[key], found[key])] == []
 
 
-def test_no_field_or_array_of_a_snapshot_is_dropped(sample):
-    folder, held = sample
+def snapshots_in(folder, held):
     with closing(sqlite3.connect(folder / FILE)) as connection, connection:
         stored = connection.execute("SELECT station, head, window FROM heads JOIN windows USING (station)").fetchall()
         connection.execute("UPDATE heads SET covers = (SELECT max(seq) FROM log)")  # so that nothing is replayed
         connection.execute("DELETE FROM incidents WHERE station = 'buoy'")  # its silence began in the log's tail
     assert {station for station, *_ in stored} == held["stations"].keys()
+    return stored
+
+
+@pytest.mark.parametrize("sample", [2], indirect=True)
+def test_no_field_or_array_of_a_snapshot_is_dropped(sample):
+    stored = snapshots_in(*sample)
+    with opened(sample[0]) as store:
+        for station, head, window in stored:
+            again, fields = store.engine.dump(station), json.loads(head)
+            fields["held"] = [[-1, *rest] for _, *rest in fields["held"]]  # a row's number lasts only for its process
+            assert within(fields, json.loads(again.head))
+            new = unpack(again)[1]
+            for name, array in unpack(Snapshot(head, window))[1].items():
+                np.testing.assert_array_equal(new[name], array, err_msg=f"{station}: {name}")
+
+
+@pytest.mark.parametrize("sample", [2], indirect=True)
+def test_old_readings_are_known_again(sample):
+    with opened(sample[0]) as store:
+        assert store.apply(readings("veteran", -VETERAN, 410)).duplicates == VETERAN + 400
+
+
+@pytest.mark.parametrize("sample", [1], indirect=True)
+def test_no_field_or_array_of_format_1_is_dropped(sample):
+    folder, stored = sample[0], snapshots_in(*sample)
     with opened(folder) as store:
         for station, head, window in stored:
             again, fields = store.engine.dump(station), json.loads(head)
@@ -73,21 +101,21 @@ def test_no_field_or_array_of_a_snapshot_is_dropped(sample):
 
 def test_a_station_goes_on_where_it_was(sample):
     folder, held = sample
-    (spill,) = held["stations"]["weir"]["incidents"]
+    spill = {(incident["id"], "recovered") for incident in held["stations"]["weir"]["incidents"]}
     with opened(folder) as store:
         outcome = store.apply(readings("weir", 400, 500))
     assert outcome.duplicates == 50
     assert np.isfinite(outcome.verdicts[0].score).all()
-    assert [(alert["id"], alert["resolution"]) for alert in outcome.alerts] == [(spill["id"], "recovered")]
+    assert sorted((alert["id"], alert["resolution"]) for alert in outcome.alerts) == sorted(spill) != []
 
 
 def test_the_archive_begins_with_the_readings_that_were_remembered(sample):
     folder, _ = sample
     for _ in range(2):
         with opened(folder) as store:
-            (kept,) = store.records.readings("weir")
-        np.testing.assert_array_equal(kept.values, readings("weir", 0, 450).values)
-        np.testing.assert_array_equal(kept.time, readings("weir", 0, 450).time)
+            kept = list(store.records.readings("weir"))
+        np.testing.assert_array_equal(np.concatenate([part.values for part in kept]), readings("weir", 0, 450).values)
+        np.testing.assert_array_equal(np.concatenate([part.time for part in kept]), readings("weir", 0, 450).time)
 
 
 def test_it_can_be_backed_up_before_it_is_converted(sample, tmp_path_factory):
