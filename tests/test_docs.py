@@ -1,8 +1,10 @@
-"""The pages agree with the product."""
+"""The pages agree with the product, and with each other."""
 
 import json
 import re
 from pathlib import Path
+
+import pytest
 
 from kmwatch.config import load
 from kmwatch.demo.simulation import Fault, simulate
@@ -19,6 +21,21 @@ def blocks(page, language):
 
 def prose(page):
     return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+
+
+def anchors(page):
+    return {
+        re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in re.findall(r"(?m)^#+ (.+)", prose(page))
+    }
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
 
 
 def test_every_example_of_a_configuration_loads(kmwatch):
