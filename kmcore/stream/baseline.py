@@ -68,7 +68,7 @@ class Baseline(Columns):
         Gives the shift of each variable whose origin has moved.
         """
         summaries, shifts = self.summaries, {}
-        steps.learn_interval(slot)
+        steps.interval[slot], steps.long_wait[slot] = steps.usual_waits(slot)
         levels = zip(*(each[slot].tolist() for each in (self.middle, self.unit, summaries.origin)), strict=True)
         for variable, (middle, unit, origin) in enumerate(levels):
             if not warming and not isnan(middle):

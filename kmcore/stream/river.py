@@ -77,6 +77,7 @@ class StreamDetector(base.AnomalyDetector):
             changes=replace(recipe, weights="equal"),
             values=recipe,
             warm_up=warm_up,
+            least_warm_up=warm_up,
             window=window,
             value_window=value_window,
             refit_every=refit_every,

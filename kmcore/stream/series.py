@@ -21,7 +21,7 @@ from kmcore.stream.regime import SAMPLE, Regime, add_score
 from kmcore.stream.rows import Rows
 from kmcore.stream.scorer import Normal, Scorer
 from kmcore.stream.signals import SeriesSignals
-from kmcore.stream.statistics import mean, one_in, or_else
+from kmcore.stream.statistics import known_or, mean, one_in, or_else
 from kmcore.stream.steps import GAP, SOUND, Stepped, Steps, readings_a_day
 from kmcore.stream.tuning import DAY, PERIOD, SHORTEST_DAY, Tuning
 from kmcore.stream.window import Window, next_place
@@ -63,7 +63,7 @@ class SeriesScorer(Scorer[SeriesSignals]):
             **dict.fromkeys(("mark", "fitted", "learnt"), Column(0, (), np.int64)),
             **dict.fromkeys(("mark_time", "fitted_time"), Column(np.nan)),
             **dict.fromkeys(("z_middle", "z_unit"), Column(np.nan, (width,))),
-            next_checkpoint=Column(min(tuning.warm_up * 3 // 4, PERIOD), (), np.int64),
+            next_checkpoint=Column(_first_checkpoint(min(tuning.least_warm_up, tuning.warm_up)), (), np.int64),
             thinning=Column(1, (), np.int64),
             due=Column(False, (), np.bool_),
             was_large=Column(False, (width,), np.bool_),
@@ -138,6 +138,10 @@ class SeriesScorer(Scorer[SeriesSignals]):
     def _checkpoint(self, slot: int) -> None:
         count, tuning = self.steps.count.item(slot), self.tuning
         readings, warming = count - self.mark.item(slot), not self.fitted[slot]
+        warm_up = self._warm_up(slot) if warming else 0
+        if readings == count < _first_checkpoint(warm_up):  # it stopped only to show its pace
+            self.next_checkpoint[slot] = _first_checkpoint(warm_up)
+            return
         if self.due[slot] or readings < SAMPLE:
             self.regime.restart(slot)
             changed = False
@@ -153,15 +157,20 @@ class SeriesScorer(Scorer[SeriesSignals]):
 
         a_day = readings_a_day(self.steps.interval.item(slot))
         period = int(max(min(count // 2, PERIOD, PERIOD_DAYS * a_day), SHORTEST_DAY))
-        if not self.fitted[slot] and count < tuning.warm_up:
-            period = min(tuning.warm_up - count, PERIOD)
+        if not self.fitted[slot] and count < warm_up:
+            period = min(warm_up - count, PERIOD)
         self.next_checkpoint[slot] = count + period
         if tuning.span:
             spanned = min(count, tuning.span / DAY * a_day) / tuning.value_window
             self.thinning[slot] = max(-(-period // self.value_window.spare), round(spanned))
-        self.due[slot] = count + period >= tuning.warm_up and (changed or self._is_due(slot))
+        self.due[slot] = count + period >= warm_up and (changed or self._is_due(slot))
         if self.due[slot]:
             self.waiting[slot] = None
+
+    def _warm_up(self, slot: int) -> int:
+        tuning = self.tuning
+        in_time = known_or(tuning.longest_warm_up / self.steps.usual_waits(slot)[0], tuning.warm_up)
+        return min(tuning.warm_up, max(tuning.least_warm_up, round(in_time)))
 
     def _mark(self, slot: int) -> None:
         self.mark[slot], self.mark_time[slot] = self.steps.count[slot], self.steps.time[slot]
@@ -242,6 +251,10 @@ class SeriesScorer(Scorer[SeriesSignals]):
         self.z_middle[slot, variables] = np.nan
         self._fits.pop(slot, None)
         self.resume(slot, retuned=False)
+
+
+def _first_checkpoint(warm_up: int) -> int:
+    return min(warm_up * 3 // 4, PERIOD)
 
 
 def _trimmed(features: Array, largest: float) -> Array:

@@ -103,10 +103,12 @@ class Steps(Columns):
                 stepped.earlier[cell] = self.history[slot, ago % length, variable] if ago >= 0 else np.nan
                 stepped.current[cell] = np.nan if self.compass[own] or (resumed and isnan(value)) else self.last[own]
 
-    def learn_interval(self, slot: int) -> None:
+    def usual_waits(self, slot: int) -> tuple[float, float]:
+        """`interval` and `long_wait`, by the latest readings."""
         waits = np.abs(self.waits[slot, : self.count.item(slot)])
-        if (last := len(waits := np.sort(waits[waits > 0])) - 1) > 0:
-            self.interval[slot], self.long_wait[slot] = waits[int(0.5 * last + 0.5)], waits[int(0.95 * last + 0.5)]
+        if (last := len(waits := np.sort(waits[waits > 0])) - 1) < 1:
+            return self.interval.item(slot), self.long_wait.item(slot)
+        return waits.item(int(0.5 * last + 0.5)), waits.item(int(0.95 * last + 0.5))
 
 
 def clipped(value: float) -> float:

@@ -59,6 +59,9 @@ class Tuning:
     suspect_jitter: float = 10.5
     """So does a step of this many times the mean one."""
     warm_up: int = 200
+    least_warm_up: int = 52
+    longest_warm_up: int = 90 * DAY
+    """A station that would take longer is judged after this long, or from `least_warm_up` readings if that is later."""
     window: int = 500
     """Readings whose changes the model is fitted on."""
     value_window: int = 500

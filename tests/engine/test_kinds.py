@@ -71,7 +71,7 @@ def test_a_gross_fault_in_warm_up_is_told_once_judged_and_hides_nothing_later(in
     values = np.random.default_rng(0).normal(10, 0.1, 320)
     values[fault] += 50
     values[300:] += np.minimum(np.arange(20) / 2, 4)
-    run = Run().give(batch(np.arange(320) * interval, values))
+    run = Run(detection={"warm_up": 200}).give(batch(np.arange(320) * interval, values))
     first, second, *_ = opening_rows(run, "a")
     assert (first, run.alerts[0]["worst"]) == (200, pytest.approx(60, abs=1))
     assert 300 <= second < 315

@@ -115,3 +115,15 @@ def test_forget_closes_incidents_and_frees_the_name():
     with pytest.raises(UserError, match="no station 's'"):
         run.engine.check(Command("forget", "s", NOW))
     assert run.give(batch([1], [-5])).summary().readings == 1
+
+
+@pytest.mark.parametrize(
+    ("interval", "setting", "readings"),
+    [(HOUR, "auto", 200), (DAY, "auto", 90), (7 * DAY, "auto", 52), (7 * DAY, 200, 200), (HOUR, 30, 30)],
+)
+def test_a_station_that_seldom_reports_is_judged_from_fewer_readings(interval, setting, readings):
+    values = np.random.default_rng(0).normal(8, 0.1, (260, 2))
+    values[readings + 5, 0] = 13
+    run = Run(detection={"warm_up": setting}).give(batch(NOW + np.arange(-260, 0) * interval, values), [10, 45])
+    assert np.isnan(run.column("score")).sum() == readings
+    assert run.column("alert").nonzero()[0][0] == readings + 5

@@ -48,8 +48,8 @@ class Detection(Section):
     """Higher misses less and raises more false alarms."""
     sigmas: Annotated[Number, Field(gt=0)] = 3.0
     """The score at which a reading is an anomaly."""
-    warm_up: Window = 200
-    """Readings before the first models are in force."""
+    warm_up: Window | Literal["auto"] = "auto"
+    """Readings before the first models are in force. "auto" is 200, or 90 days of them if fewer, but at least 52."""
     window: Window = 500
     """Readings whose changes the model is fitted on."""
     value_window: Window = 500

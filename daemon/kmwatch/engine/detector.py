@@ -32,14 +32,16 @@ class Examination:
 
 
 def tuning_of(detection: Detection) -> Tuning:
-    shared = {"scaling", "spread", "sigmas", "warm_up", "window", "value_window", "refit_every"}
-    return Tuning(
+    shared = {"scaling", "spread", "sigmas", "window", "value_window", "refit_every"}
+    tuning = Tuning(
         **detection.model_dump(include=shared),
         changes=detection.changes.recipe() if detection.changes.enabled else None,
         values=detection.values.recipe(),
         span=Tuning().span if detection.thinning else None,
         refit_after=micros(detection.refit_after),
     )
+    readings = detection.warm_up
+    return tuning if readings == "auto" else replace(tuning, warm_up=readings, least_warm_up=readings)
 
 
 class Detector(Columns):

@@ -13,7 +13,7 @@ from kmcore.stream.series import SeriesScorer
 from kmwatch.config.rules import Policy, Rules
 from kmwatch.engine.checks import CHECKS
 from kmwatch.engine.checks.check import WHOLE_STATION, Readings
-from kmwatch.engine.detector import Detector
+from kmwatch.engine.detector import Detector, tuning_of
 from kmwatch.engine.incidents.opening import GRAVEST
 from kmwatch.engine.repeats import HASH_BITS, dated
 from kmwatch.engine.snapshots import Snapshot, pack, unpack
@@ -115,7 +115,7 @@ def _relearnt(station: Station, old: Mapping[str, Array], policy: Policy) -> dic
     time, values, flags = (
         newest(old[f"timeline.{name}"], count, len(old["timeline.times"])) for name in ("times", "values", "flags")
     )
-    if old["detector.fitted"] and policy.detection.warm_up > len(time):
+    if old["detector.fitted"] and tuning_of(policy.detection).warm_up > len(time):
         policy = policy.model_copy(update={"detection": policy.detection.model_copy(update={"warm_up": len(time)})})
     detector = Detector(values.shape[1], policy, CHECKS, profiles=False)
     detector.reserve(2)  # with one slot, columns would have another layout, and the checks be compiled again
