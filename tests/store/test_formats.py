@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from kmwatch.config import Settings
+from kmwatch.config.rules import Rules
 from kmwatch.config.service import State
 from kmwatch.engine import Snapshot, format_1
 from kmwatch.engine.snapshots import unpack
@@ -84,6 +85,8 @@ def test_old_readings_are_known_again(sample):
 @pytest.mark.parametrize("sample", [1], indirect=True)
 def test_no_field_or_array_of_format_1_is_dropped(sample):
     folder, stored = sample[0], snapshots_in(*sample)
+    with closing(sqlite3.connect(folder / FILE)) as connection:
+        rules = Rules.model_validate_json(*connection.execute("SELECT value FROM meta WHERE key = 'rules'").fetchone())
     with opened(folder) as store:
         for station, head, window in stored:
             again, fields = store.engine.dump(station), json.loads(head)
@@ -94,7 +97,7 @@ def test_no_field_or_array_of_format_1_is_dropped(sample):
             fields["incidents"] = [{"opening": incident["opening"]} for incident in fields["incidents"]]
             assert fields.pop("settling") == {}
             assert within(fields, json.loads(again.head))
-            old, new = unpack(format_1.snapshot(Snapshot(head, window), store.engine.rules))[1], unpack(again)[1]
+            old, new = unpack(format_1.snapshot(Snapshot(head, window), rules))[1], unpack(again)[1]
             for name, array in old.items():
                 np.testing.assert_array_equal(new[name], array, err_msg=f"{station}: {name}")
 
