@@ -27,11 +27,9 @@ class Sheet:
         self._first, self._sorter = engine.rows_given, Sorter(history.starts)
         self._stations = pl.Series([as_text(series.station) for series in history.series], dtype=pl.String)
         self._names = dict.fromkeys(series.station for series in history.series)
-        self._places: dict[str, list[int]] = defaultdict(lambda: [-1] * len(history.series))
-        """For each variable, its column in each series."""
-        for number, series in enumerate(history.series):
-            for place, name in enumerate(series.variables):
-                self._places[name][number] = place
+        layouts: dict[tuple[str, ...], int] = {}
+        self._layout_of = np.array([layouts.setdefault(series.variables, len(layouts)) for series in history.series])
+        self._layouts, self._variables = [*layouts], [*dict.fromkeys(name for names in layouts for name in names)]
         self._numbers = ["score", "anomaly", "alert", "expected", *["cluster"] * classes]
         self._words = ["incident", "variable", "reason", "kind", *["grade"] * classes]
         self._vocabulary: dict[str | None, int] = {None: 0}
@@ -66,10 +64,9 @@ class Sheet:
         history, measured, fraction = self._history, set(known), False
         for rows in history.parts():
             fraction = fraction or bool((rows["time"].to_numpy() % SECOND).any())
-            measured.update(
-                [name for name in self._places if name not in measured and self._values(rows, name).count()]
-            )
-        self._flagged = [name for name in dict.fromkeys([*self._places, *known]) if name in measured]
+            if not measured.issuperset(self._variables):
+                measured.update(name for name, values in self._values(rows).items() if values.count())
+        self._flagged = [name for name in dict.fromkeys([*self._variables, *known]) if name in measured]
         self._time_format = f"%Y-%m-%dT%H:%M:%S{'%.6f' * fraction}Z"
         self._last_turns = np.maximum.reduceat(history.turns(), history.starts)
         self._parts = history.parts()
@@ -100,13 +97,15 @@ class Sheet:
         codes[rows] = [known.setdefault(word, len(known)) for word in words[rows].tolist()]
         return codes
 
-    def _values(self, rows: pl.DataFrame, name: str) -> pl.Series:
-        """As they were read, so a repeated row has them too."""
-        values, places = np.full(len(rows), np.nan), np.array(self._places[name])[rows["index"].to_numpy()]
-        for place in {*self._places[name]}:
-            if str(place) in rows:
-                np.copyto(values, rows[str(place)].to_numpy(), where=places == place)
-        return pl.Series(values, nan_to_null=True)
+    def _values(self, rows: pl.DataFrame) -> dict[str, pl.Series]:
+        """Of the variables that these rows' series have. They are as they were read, so a repeated row has them too."""
+        layout = self._layout_of[rows["index"].to_numpy()]
+        found: dict[str, Array] = defaultdict(lambda: np.full(len(rows), np.nan))
+        for number in np.bincount(layout).nonzero()[0]:
+            chosen = layout == number
+            for place, name in enumerate(self._layouts[number]):
+                np.copyto(found[name], rows[str(place)].to_numpy(), where=chosen)
+        return {name: pl.Series(values, nan_to_null=True) for name, values in found.items()}
 
     def _table(self, rows: pl.DataFrame, refused: frozenset[str]) -> pl.DataFrame:
         start, index = self._history.starts[self._written], rows["index"]
@@ -115,12 +114,15 @@ class Sheet:
             places = pl.int_range(start, start + len(rows), dtype=pl.UInt32, eager=True).to_frame(PLACE)
             verdicts = places.join(verdicts, PLACE, "left", maintain_order="left")
 
-        def given(name: str, kind: type[pl.DataType]) -> pl.Series:
-            return verdicts[name].cast(kind) if name in verdicts else pl.Series(dtype=kind).clear(len(rows))
+        blank, values = pl.Series(dtype=pl.UInt8).clear(len(rows)), self._values(rows)
 
-        def counted(name: str, kind: type[pl.DataType]) -> pl.Series:
+        def given(name: str, kind: type[pl.DataType]) -> pl.Series:
+            return verdicts.get_column(name, default=blank).cast(kind)
+
+        def counted(name: str) -> pl.Series:
             """From 1, with 0 for none."""
-            column = given(name, kind)
+            if not (column := verdicts.get_column(name, default=blank)).max():
+                return blank
             return column.replace(0, None) if column.min() == 0 else column
 
         unjudged = pl.Series(
@@ -132,7 +134,7 @@ class Sheet:
         anomaly = given("anomaly", pl.UInt8)
         if anomaly.null_count():
             words["reason"] = words["reason"].zip_with(anomaly.is_not_null(), unjudged.gather(index))
-        names = map(as_text, value_columns([*self._places]))
+        names = map(as_text, value_columns(self._variables))
         return pl.DataFrame(
             {
                 "time": rows["time"].cast(pl.Datetime("us")),
@@ -142,9 +144,9 @@ class Sheet:
                 "alert": given("alert", pl.UInt8).fill_null(0),
                 **words,
                 "expected": given("expected", pl.Float32),
-                **{name: counted(name, pl.Int64) for name in {"cluster"} & {*self._numbers}},
-                **{column: self._values(rows, name) for column, name in zip(names, self._places, strict=True)},
-                **{f"flag_{name}": counted(f"flag_{name}", pl.UInt8) for name in self._flagged},
+                **{name: counted(name) for name in {"cluster"} & {*self._numbers}},
+                **{column: values.get(name, blank) for column, name in zip(names, self._variables, strict=True)},
+                **{f"flag_{name}": counted(f"flag_{name}") for name in self._flagged},
                 "line": rows["line"],
             }
         )
