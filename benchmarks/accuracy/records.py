@@ -36,7 +36,8 @@ class Record(NamedTuple):
 def load_records(folder: Path = FOLDER) -> list[Record]:
     records = []
     for path in sorted(folder.rglob("*.csv*"), key=lambda path: path.name):
-        frame = pl.read_csv(path, try_parse_dates=True, infer_schema_length=None).sort("time", maintain_order=True)
+        frame = pl.read_csv(path, infer_schema=False).cast({"label": pl.Int8})
+        frame = frame.with_columns(pl.col("time").str.to_datetime(time_zone="UTC")).sort("time", maintain_order=True)
         time, values = frame["time"].dt.epoch("us").to_numpy(), frame.drop("time", "label").cast(pl.Float64)
         series = Series("station", tuple(values.columns), depth="pres" if path.name.startswith("argo-") else None)
         batch = Batch([series], np.zeros(len(time), np.int32), time, values.to_numpy(order="c"), int(time.max()))
