@@ -12,9 +12,8 @@ from kmcore.stream.rows import Rows
 from kmcore.stream.series import SeriesScorer
 from kmwatch.config.rules import Policy, Rules
 from kmwatch.engine.checks import CHECKS
-from kmwatch.engine.checks.check import WHOLE_STATION, Readings
+from kmwatch.engine.checks.check import GRAVEST, WHOLE_STATION, Readings
 from kmwatch.engine.detector import Detector, tuning_of
-from kmwatch.engine.incidents.opening import GRAVEST
 from kmwatch.engine.repeats import HASH_BITS, dated
 from kmwatch.engine.snapshots import Snapshot, pack, unpack
 from kmwatch.engine.station import Incident, Station, Symptom, Watch, Worst

@@ -22,6 +22,7 @@ from kmwatch.events import Kind, Severity
 
 WHOLE_STATION = -1
 """In place of a variable."""
+GRAVEST = 3
 Notes = dict[str, float]
 """What a symptom remembers. They are stored, so they must be finite. `size` is how far a value has shifted."""
 
@@ -62,7 +63,8 @@ class Readings:
         return Readings(rows, *(getattr(self, name)[own] for name in self.__match_args__[1:]))
 
 
-class Finding(NamedTuple):
+@dataclass(slots=True)
+class Finding:
     """One cell of evidence."""
 
     check: Check[Signals]
@@ -73,7 +75,8 @@ class Finding(NamedTuple):
     fresh: bool
 
 
-class Cell[S: Signals](NamedTuple):
+@dataclass(slots=True)
+class Cell[S: Signals]:
     """One value of a variable that has a symptom."""
 
     readings: Readings
@@ -144,6 +147,11 @@ class Check[S: Signals](Columns, ABC):
     def set_up(self, width: int, policy: Policy, sensitivities: Sensitivities) -> None:
         self.policy, self._sensitivities = policy, sensitivities
         self.declare(f"check.{self.name}", **self.columns(width))
+
+    @cached_property
+    def gravity(self) -> int:
+        """From the least: a value that is stuck or noisy, one that has departed, one that cannot be, a critical one."""
+        return GRAVEST if self.severity == "critical" else self.departs + isinstance(self, Screen)
 
     def columns(self, width: int) -> dict[str, Column]:
         """What it stores for each station."""

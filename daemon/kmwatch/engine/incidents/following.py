@@ -11,7 +11,7 @@ from kmwatch.engine.checks.check import WHOLE_STATION, Finding
 from kmwatch.engine.incidents import acceptance, watching
 from kmwatch.engine.incidents.ending import close, is_named
 from kmwatch.engine.incidents.manners import MANNERS
-from kmwatch.engine.incidents.opening import gravity, open_incident
+from kmwatch.engine.incidents.opening import open_incident
 from kmwatch.engine.incidents.visit import Visit
 from kmwatch.engine.station import Incident, Watch
 from kmwatch.events import SUSPECT, Resolution
@@ -22,7 +22,7 @@ def follow_all(visit: Visit) -> None:
     taken_over: set[int] = set()
     for incident in visit.station.incidents[::-1]:
         _follow(visit, incident, taken_over)
-        taken_over.update(watch.variable for watch in incident.watches if watch.symptoms)
+        taken_over.update([watch.variable for watch in incident.watches if watch.symptoms])
 
 
 def _follow(visit: Visit, incident: Incident, taken_over: set[int]) -> None:
@@ -31,7 +31,7 @@ def _follow(visit: Visit, incident: Incident, taken_over: set[int]) -> None:
         if opener.binding and opener.name not in watch.symptoms:
             watch.symptoms.clear()  # what is still wrong will be found again, and told under its own name
         if watch.variable != WHOLE_STATION:
-            watching.measure(watch, visit.departure(watch.variable))
+            watching.measure(watch, visit.departures[watch.variable])
             _mark(visit, incident, watch)
         if (opener.alone or watch.variable not in taken_over) and (ending := _end(visit, incident, watch)):
             incident.watches.remove(watch)
@@ -114,7 +114,7 @@ def _open_heir(visit: Visit, incident: Incident, others: list[Watch]) -> None:
     ]
     if not wrong:
         return
-    watch, check, symptom = max(wrong, key=lambda each: gravity(each[1]))
+    watch, check, symptom = max(wrong, key=lambda each: each[1].gravity)
     expected = NAN if symptom.expected is None else symptom.expected
     observed = given[watch.variable]
     finding = Finding(check, watch.variable, symptom.strength, expected, observed, fresh=True)

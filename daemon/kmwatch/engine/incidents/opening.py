@@ -4,10 +4,8 @@
 - If it is graver than that incident, or far beyond its worst, it opens a new one, which follows it.
 """
 
-from typing import Any
-
 from kmwatch.engine import alerts, ids
-from kmwatch.engine.checks.check import WHOLE_STATION, Check, Finding, Screen
+from kmwatch.engine.checks.check import WHOLE_STATION, Finding
 from kmwatch.engine.incidents import watching
 from kmwatch.engine.incidents.acceptance import is_accepted
 from kmwatch.engine.incidents.ending import end_watches
@@ -15,13 +13,6 @@ from kmwatch.engine.incidents.manners import MANNERS
 from kmwatch.engine.incidents.visit import Visit
 from kmwatch.engine.station import Incident, Watch
 from kmwatch.events import FAIL, SUSPECT, Kind, Severity, rounded
-
-GRAVEST = 3
-
-
-def gravity(check: Check[Any]) -> int:
-    """From the least: a value that is stuck or noisy, one that has departed, one that cannot be, a critical one."""
-    return GRAVEST if check.severity == "critical" else check.departs + isinstance(check, Screen)
 
 
 def is_explained(visit: Visit, finding: Finding) -> bool:
@@ -48,10 +39,11 @@ def take(visit: Visit, finding: Finding) -> None:
     watching.add(watch, finding, kind, visit.cell(variable), visit.now)
     if variable == WHOLE_STATION:
         return
-    if incident.opening["variable"] == visit.station.variables[variable]:
-        incident.checks.setdefault(check.name, _published(finding))
-    if check.absence and incident.opening["variable"] != visit.station.variables[variable]:
-        visit.note_worst(incident, variable, alerts.NAN)
+    if incident.opening["variable"] != visit.station.variables[variable]:
+        if check.absence:
+            visit.note_worst(incident, variable, alerts.NAN)
+    elif check.name not in incident.checks:
+        incident.checks[check.name] = _published(finding)
     is_present = finding.observed == visit.readings.given.item(visit.row, variable)
     if is_present or check.in_hindsight:
         visit.note_worst(incident, variable, finding.observed)
@@ -61,15 +53,16 @@ def take(visit: Visit, finding: Finding) -> None:
 
 def _kind_of(visit: Visit, finding: Finding) -> Kind:
     """Where a value lies is the sensor's doing while the jump that took it there is."""
-    for watch in visit.station.watches_on(finding.variable) if finding.check.of_level else ():
-        if (symptom := watch.symptoms.get(finding.check.name)) and symptom.kind == "water" and not symptom.calm:
-            return "water"  # it was there before any jump
-    if finding.check.of_level or finding.check.jumps:
-        for watch in visit.station.watches_on(finding.variable):
-            for name, symptom in watch.symptoms.items():
-                if symptom.kind == "sensor" and not symptom.calm and visit.checks[name].jumps:
-                    return "sensor"
-    return finding.check.kind
+    check, kind = finding.check, finding.check.kind
+    for watch in visit.station.watches_on(finding.variable) if check.of_level or check.jumps else ():
+        for name, symptom in watch.symptoms.items():
+            if symptom.calm:
+                continue
+            if check.of_level and name == check.name and symptom.kind == "water":
+                return "water"  # it was there before any jump
+            if symptom.kind == "sensor" and visit.checks[name].jumps:
+                kind = "sensor"
+    return kind
 
 
 def _incident_for(visit: Visit, finding: Finding, kind: Kind) -> Incident:
@@ -110,11 +103,11 @@ def _home_of(visit: Visit, finding: Finding, kind: Kind, *, quiet: bool) -> Inci
 
 
 def _is_news(visit: Visit, finding: Finding, home: Incident, watch: Watch | None) -> bool:
-    if gravity(finding.check) > home.gravity or _is_too_mild(visit, home, finding):
+    if finding.check.gravity > home.gravity or _is_too_mild(visit, home, finding):
         return True
     if watch is None or not finding.check.of_level:
         return False
-    return watching.is_worse(watch, visit.departure(watch.variable), milder=gravity(finding.check) < home.gravity)
+    return watching.is_worse(watch, visit.departures[watch.variable], milder=finding.check.gravity < home.gravity)
 
 
 def _severity(visit: Visit, finding: Finding) -> Severity:
@@ -156,7 +149,7 @@ def open_incident(visit: Visit, finding: Finding, kind: Kind, *, quiet: bool, fo
         follows=follows.opening["id"] if follows and not follows.quiet else None,
     )
     incident = Incident(
-        opening, visit.time, check.name, gravity(check), quiet=quiet, checks={check.name: _published(finding)}
+        opening, visit.time, check.name, check.gravity, quiet=quiet, checks={check.name: _published(finding)}
     )
     if not visit.has_paged():
         visit.decide(incident, finding, kind, overrule=True)

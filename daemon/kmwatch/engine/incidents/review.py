@@ -36,7 +36,7 @@ def review(detector: Detector, examination: Examination, stations: Sequence[Stat
 def _take_row(visit: Visit, findings: list[Finding]) -> None:
     findings = [finding for finding in findings if not opening.is_explained(visit, finding)]
     if len(findings) > 1:
-        findings.sort(key=lambda finding: -opening.gravity(finding.check))
+        findings.sort(key=lambda finding: -finding.check.gravity)
     for incident in visit.station.incidents:
         incident.readings += 1
         for watch in incident.watches:

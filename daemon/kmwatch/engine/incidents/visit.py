@@ -72,6 +72,7 @@ class Visit:
         """Messages are dated by the reading's time, and durations run by the present, which is later if it is late."""
         self.values: list[float] = [*self.readings.values[row].tolist(), 0.0]
         """The last is at `WHOLE_STATION`, which is never without one."""
+        self.departures: list[float] = [*self.signals.departure[row].tolist(), NAN]
         self.opened: list[Incident] = []
         """By this row."""
 
@@ -80,9 +81,6 @@ class Visit:
 
     def cell(self, variable: int) -> Cell[Any]:
         return Cell(self.readings, self.signals, self.row, variable, self.values[variable])
-
-    def departure(self, variable: int) -> float:
-        return NAN if variable == WHOLE_STATION else self.signals.departure.item(self.row, variable)
 
     def settings(self, variable: int) -> Variable | None:
         if variable not in self._settings:
@@ -96,7 +94,8 @@ class Visit:
         return any(not incident.quiet for incident in self.opened)
 
     def flag(self, variable: int, flag: int) -> None:
-        self.result.flags[self.row, variable] = max(flag, self.result.flags.item(self.row, variable))
+        if flag > self.result.flags.item(self.row, variable):
+            self.result.flags[self.row, variable] = flag
 
     def decide(self, incident: Incident, finding: Finding, kind: Kind, *, overrule: bool) -> None:
         """A row is put down to its first evidence, except that what pages comes before what does not."""
@@ -108,7 +107,7 @@ class Visit:
 
     def note_worst(self, incident: Incident, variable: int, value: float) -> None:
         if (name := self.station.variables[variable]) != incident.opening["variable"]:
-            size = abs(self.departure(variable))
+            size = abs(self.departures[variable])
             incident.others[name] = max(incident.others.get(name, 0), size if size == size else 0)
         elif incident.worst is None or self._is_farther(incident, value, incident.worst.value):
             incident.worst = Worst(value, self.time)
