@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -175,3 +176,8 @@ def test_intake_waits_for_the_outbox_so_that_nothing_is_dropped(mosquitto, daemo
     watch.wait_until_sent()
     heard.catch_up()
     assert (len(heard.messages), watch.status()["outbox_dropped"]) == (45_000, {"mqtt": 0})
+
+
+def test_polars_is_not_loaded_before_the_daemon_can_limit_its_threads():
+    code = "import sys, kmwatch.cli.run, kmwatch.service.run; sys.exit('polars' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

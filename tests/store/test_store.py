@@ -11,7 +11,7 @@ from kmwatch.config.service import State
 from kmwatch.demo.simulation import Fault, simulate
 from kmwatch.engine import Engine
 from kmwatch.errors import UserError
-from kmwatch.inputs import Batch, Command, Series, Tick
+from kmwatch.inputs import Batch, Command, Series, Tick, station_note
 from kmwatch.store import Store, move_stations, state, warm_start
 from kmwatch.times import DAY, SECOND
 from kmwatch.views import Rejected
@@ -216,8 +216,10 @@ def test_a_moved_station_ends_its_incident_in_the_other_folder(tmp_path):
     history = spill().batch("a")
     with opened(tmp_path / "from") as source, opened(tmp_path / "to") as target:
         warning, critical = feed(source, history.take(slice(710))).alerts
+        source.set_note(station_note("probes", "a"), "inlet")
         move_stations(["a"], source, target)
     with opened(tmp_path / "from") as source, opened(tmp_path / "to") as target:
+        assert target.note(station_note("probes", "a")) == "inlet"
         assert (len(source.engine), source.incidents.latest()) == (0, [])
         assert target.incidents.latest(open_only=True) == [critical, warning]
         rest = feed(target, history.take(slice(710, None))).alerts
