@@ -119,12 +119,14 @@ def formats() -> Rows:
 
 
 def waits() -> Rows:
-    rows = [["Stations", "Readings a second", "Refits meanwhile", "Alerts", "Median, ms", "p99, ms", "Worst, ms"]]
+    heads = "Stations", "Load", "Readings a second", "Broker's CPU, %", "Refits meanwhile", "Alerts"
+    rows = [[*heads, "Median, ms", "p99, ms", "Worst, ms"]]
     for stations in (100, 5000):
-        rate = _rate(race(Work(Fleet(stations, 300_000 // stations)))["kmwatch"]) / 2
-        found, refits = latency.measure(stations, rate)
-        figures = (stations, rate, refits, len(found), *np.quantile(found, [0.5, 0.99, 1]))
-        rows.append([f"{figure:,.0f}" for figure in figures])
+        top = _rate(race(Work(Fleet(stations, 300_000 // stations)))["kmwatch"])
+        for load, rate in (("¼", top / 4), ("½", top / 2)):
+            found, refits, busy = latency.measure(stations, rate)
+            figures = (rate, busy, refits, len(found), *np.quantile(found, [0.5, 0.99, 1]))
+            rows.append([f"{stations:,}", load, *(f"{figure:,.0f}" for figure in figures)])
     return rows
 
 

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import numpy as np
 import orjson
+import psutil
 
 from benchmarks.speed.backlog import warm_daemon
 from benchmarks.speed.fleet import FULL, Fleet
@@ -31,8 +32,8 @@ def _just_before_a_refit() -> int:
     return next(rows for rows in due if rows > FULL) - 30
 
 
-def measure(stations: int, rate: float) -> tuple[np.ndarray, float]:
-    """Each alert's wait in milliseconds, and the number of refits meanwhile."""
+def measure(stations: int, rate: float) -> tuple[np.ndarray, float, float]:
+    """Each alert's wait in milliseconds, the number of refits meanwhile, and the broker's share of a core."""
     rounds = max(FEWEST_ROUNDS, FEWEST_MESSAGES // stations)
     fleet = Fleet(stations, rounds, history=_just_before_a_refit(), in_step=True)
     messages, faults = list(fleet.messages(range(rounds))), {}
@@ -48,6 +49,7 @@ def measure(stations: int, rate: float) -> tuple[np.ndarray, float]:
 
     with warm_daemon(fleet) as (broker, daemon), broker.collect("kmwatch/alerts/#") as alerts:
         before = daemon.metric("kmwatch_refit_seconds_count")
+        (of_broker := psutil.Process(broker.process.pid)).cpu_percent()
         with closing(Sender(broker.port)) as sender:
             started, sent = time.monotonic(), 0
             while sent < len(made):
@@ -56,6 +58,7 @@ def measure(stations: int, rate: float) -> tuple[np.ndarray, float]:
                 sent = due
                 time.sleep(BEAT_SECONDS)
         daemon.wait_for_readings(len(made))
+        busy = of_broker.cpu_percent()
         daemon.wait_until_sent()
         alerts.catch_up()
         refits = daemon.metric("kmwatch_refit_seconds_count") - before
@@ -68,4 +71,4 @@ def measure(stations: int, rate: float) -> tuple[np.ndarray, float]:
     ]
     if len(waits) < 0.9 * len(faults):
         raise RuntimeError(f"only {len(waits)} of {len(faults)} faults raised an alert")
-    return 1000 * np.array(waits), refits
+    return 1000 * np.array(waits), refits, busy

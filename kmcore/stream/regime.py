@@ -5,7 +5,8 @@ from math import isnan, sqrt
 import numpy as np
 
 from kmcore.stream.columns import Array, Column, Columns
-from kmcore.stream.statistics import smaller
+from kmcore.stream.compiling import compiled
+from kmcore.stream.statistics import known_or, smaller
 
 SAMPLE = 16
 """The test sees the mean score of this many stretches, since neighbouring readings are not independent."""
@@ -29,15 +30,24 @@ class Regime(Columns):
 
     def has_changed(self, slot: int) -> bool:
         """By the period that ends now."""
-        (totals, counts), first = self.sums[slot].tolist(), self.first[slot].tolist()
-        latest = [total / count if count else np.nan for total, count in zip(totals, counts, strict=True)]
-        self.sums[slot] = 0
-        if all(map(isnan, first)):
-            self.first[slot] = latest
-        pairs = [pair for pair in zip(first, latest, strict=True) if not isnan(sum(pair))]
-        if sum(later - earlier for earlier, later in pairs) <= _LEAST_RISE * len(pairs):
+        if not self._has_risen(slot, latest := np.empty(SAMPLE, np.float32)):
             return False
-        return _statistic(*np.sort(pairs, axis=0).T) > _CRITICAL * sqrt(2 / len(pairs))
+        pairs = np.stack([self.first[slot], latest])
+        earlier, later = np.sort(pairs[:, ~np.isnan(pairs).any(axis=0)])
+        return _statistic(earlier, later) > _CRITICAL * sqrt(2 / len(earlier))
+
+    @compiled
+    def _has_risen(self, slot: int, latest: Array) -> bool:
+        """Take the period's sample into `latest`, and into `first` if that is still blank."""
+        blank, excess = True, 0.0
+        for stretch in range(SAMPLE):
+            latest[stretch] = self.sums[slot, 0, stretch] / self.sums[slot, 1, stretch]
+            self.sums[slot, 0, stretch] = self.sums[slot, 1, stretch] = 0
+            blank &= isnan(self.first[slot, stretch])
+            excess += known_or(latest[stretch] - self.first[slot, stretch] - _LEAST_RISE, 0.0)
+        for stretch in range(SAMPLE if blank else 0):
+            self.first[slot, stretch] = latest[stretch]
+        return excess > 0
 
 
 def _statistic(earlier: Array, later: Array) -> float:

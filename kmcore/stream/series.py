@@ -179,11 +179,11 @@ class SeriesScorer(Scorer[SeriesSignals]):
 
     def _is_due(self, slot: int) -> bool:
         count, fitted, tuning = self.mark.item(slot), self.fitted.item(slot), self.tuning
-        newcomers = (self.baseline.unit[slot] > 0) & (self.values.weights[slot] == 0)
+        variables = zip(self.baseline.unit[slot].tolist(), self.values.weights[slot].tolist(), strict=True)
         return bool(
             count >= min(fitted + tuning.refit_every, _GROWTH * fitted)
-            or abs(self.mark_time[slot] - self.fitted_time[slot]) >= tuning.refit_after
-            or newcomers.any()
+            or abs(self.mark_time.item(slot) - self.fitted_time.item(slot)) >= tuning.refit_after
+            or any(unit > 0 and not weight for unit, weight in variables)  # a newcomer
         )
 
     def fit_ahead(self, slot: int) -> None:

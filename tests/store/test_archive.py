@@ -1,6 +1,8 @@
 import io
 import json
+import os
 import shutil
+import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -410,3 +412,13 @@ def test_a_reading_of_six_variables_takes_at_most_40_bytes(tmp_path, monkeypatch
         engine.apply(record.batch("buoy"))
     size = sum(file.stat().st_size for file in files(tmp_path))
     assert size / record.values.size * 6 < 40
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives each thread a priority of its own")
+def test_filing_gives_way_to_the_loop(tmp_path, monkeypatch):
+    seen, run, own = [], upkeep.Upkeep.run, os.nice(0)
+    monkeypatch.setattr(upkeep.Upkeep, "run", lambda *given: seen.append(os.nice(0)) or run(*given))
+    with opened(tmp_path) as store:
+        feed(store, batch([NOW], [1]))
+        store.file_readings()
+    assert min(seen) > own == os.nice(0)

@@ -12,7 +12,7 @@ from kmwatch.inputs import Batch, Series
 from kmwatch.times import MINUTE
 
 FIRST_START = "Compiling the detector for this computer. That takes some seconds, and is done only once."
-_READINGS = 40
+_READINGS = 200
 
 
 def rehearse(say: Callable[[str], object]) -> None:
@@ -23,7 +23,7 @@ def rehearse(say: Callable[[str], object]) -> None:
 
 @cache
 def _play() -> None:
-    rules = Rules.model_validate({"detection": {"warm_up": 20}, "variables": {"a": {"max": 1000}}})
+    rules = Rules.model_validate({"detection": {"warm_up": 120}, "variables": {"a": {"max": 1000}}})
     count = np.arange(_READINGS)
     values = np.stack([np.sin(count), count], axis=1)
     values[-3:] = 100  # a jump, and then a frozen logger

@@ -1,6 +1,8 @@
 """The loop's side of the archive: it commits readings, and has them filed on another thread."""
 
 import logging
+import os
+import sys
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
@@ -27,12 +29,13 @@ _BYTES_A_SECOND = 1000
 """Filing writes the newest file again, so it is done less often as that grows, to spare an SD card."""
 _MOST_PARCELS = 20_000
 _SMALL_BYTES = 2000
+_NICENESS = 10
 
 
 class Archivist:
     def __init__(self, database: Database) -> None:
         self._database, self.path = database, database.archive
-        self._thread = ThreadPoolExecutor(1, "archive")
+        self._thread = ThreadPoolExecutor(1, "archive", _give_way)
         self._round: Future[Round] | None = None
         self._filed: int = database.meta("filed") or 0
         self._last: int = database.value("SELECT max(seq) FROM unfiled") or self._filed
@@ -155,3 +158,9 @@ class Archivist:
 
     def close(self) -> None:
         self._thread.shutdown()
+
+
+def _give_way() -> None:
+    """Filing can wait, and alerts cannot. On Linux this slows one thread, and those that Polars starts from it."""
+    if sys.platform == "linux":
+        os.nice(_NICENESS)
