@@ -1,6 +1,6 @@
-"""What the archive takes on disk, how fast it is read, and what it costs the live rate.
+"""What the archive takes on disk, and how fast it is read.
 
-python -m benchmarks.speed.archive [--stations 1000] [--days 365] [--write] [size | live]
+python -m benchmarks.speed.archive [--stations 1000] [--days 365] [--write]
 """
 
 import argparse
@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,8 +18,7 @@ import numpy as np
 import psutil
 
 from benchmarks.page import Rows, hardware, publish
-from benchmarks.speed.backlog import Work, our_drain
-from benchmarks.speed.fleet import KINDS, Fleet, record
+from benchmarks.speed.fleet import KINDS, record
 from kmwatch.config import load
 from kmwatch.engine import Engine
 from kmwatch.store import Store
@@ -95,32 +94,13 @@ def size(stations: int, days: int) -> Rows:
     ]
 
 
-def live(stations: int, readings: int) -> Rows:
-    """Two daemons take turns at the same backlogs, each of which fills a file while it is drained."""
-    rows = [["Readings a second", "Archive off", "Archive on", "Cost"]]
-    for name, in_a_message in ((f"{stations:,} stations", 1), ("That, with 100 readings a message", 100)):
-        work = Work(Fleet(stations, readings // stations), laps=3, size=in_a_message)
-        with ExitStack() as stack:
-            off = replace(work, config="[state.archive]\nenabled = false")
-            drains = [stack.enter_context(our_drain(each)) for each in (off, work)]
-            seconds = np.sum([[drain(backlog).seconds for drain in drains] for backlog in work.backlogs()], axis=0)
-        without, kept = work.laps * work.readings / seconds
-        rows.append([name, f"{without:,.0f}", f"{kept:,.0f}", f"{1 - kept / without:.0%}"])
-    return rows
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", nargs="?", choices=("size", "live"), help="by default, both")
     parser.add_argument("--stations", type=int, default=1000)
     parser.add_argument("--days", type=int, default=365)
-    parser.add_argument("--readings", type=int, default=1_200_000, help="in each live run")
-    parser.add_argument("--write", action="store_true", help="put the tables in docs/archive.md")
+    parser.add_argument("--write", action="store_true", help="put the table in docs/archive.md")
     given = parser.parse_args()
-    if given.table != "live":
-        publish("archive.md", "size", size(given.stations, given.days), given.write, f"On {hardware()}.")
-    if given.table != "size":
-        publish("archive.md", "live", live(given.stations, given.readings), given.write)
+    publish("archive.md", "size", size(given.stations, given.days), given.write, f"On {hardware()}.")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ READINGS = 200_000
 IDLE_SECONDS = 5
 
 
-def _measure(stations: int) -> tuple[int, float]:
+def _measure(stations: int) -> tuple[int, int, float]:
     """Both fleets get as many readings, so that batches and the archive's filing take as much memory in both."""
     fleet = Fleet(stations, READINGS // stations, interval=15 * MINUTE)  # which fills the memory of days too
     with warm_daemon(fleet) as (broker, daemon):
@@ -30,7 +30,8 @@ def _measure(stations: int) -> tuple[int, float]:
         process = psutil.Process(daemon.process.pid)
         process.cpu_percent(2)
         idle = process.cpu_percent(IDLE_SECONDS)
-        return process.memory_info().rss, idle
+        memory = process.memory_info()
+        return memory.rss, memory.shared, idle
 
 
 def _written_alone() -> float:
@@ -54,11 +55,12 @@ def _written_alone() -> float:
 
 
 def table() -> Rows:
-    (few, idle_few), (many, idle_many) = _measure(FEW), _measure(MANY)
+    (few, shared, idle_few), (many, _, idle_many) = _measure(FEW), _measure(MANY)
     each = (many - few) / (MANY - FEW)
     return [
         ["", "Measured"],
         ["Memory, less the stations'", f"{(few - FEW * each) / 1e6:.0f} MB"],
+        ["Of that, libraries' files, which the system can share or drop", f"{shared / 1e6:.0f} MB"],
         ["Memory for each station", f"{each / 1e3:.0f} KB"],
         [f"Idle CPU, with {FEW} and {MANY:,} stations", f"{idle_few:.1f}% and {idle_many:.1f}% of a core"],
         [f"Written to disk for a reading that comes alone, with {FEW} stations", f"{_written_alone() / 1e3:.1f} KB"],
