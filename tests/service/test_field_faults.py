@@ -6,6 +6,7 @@ import random
 import signal
 import time
 
+import psutil
 import pytest
 
 from kmwatch.config import load
@@ -121,12 +122,14 @@ def test_the_connection_outlasts_a_burst_longer_than_the_keepalive(mosquitto, da
     parts = [json.dumps([*map(record.message, range(start, start + 2000))]) for start in range(0, 30_000, 2000)]
     os.kill(watch.process.pid, signal.SIGSTOP)
     mosquitto.publish([(topic(f"s{number}"), part) for number in range(5) for part in parts], qos=0)
-    started = time.monotonic()
+    started, process = time.monotonic(), psutil.Process(watch.process.pid)
     while time.monotonic() - started < 4.2:  # a slow machine: it runs for a few moments in each tenth of a second
         os.kill(watch.process.pid, signal.SIGSTOP)
         time.sleep(0.1)
         os.kill(watch.process.pid, signal.SIGCONT)
-        time.sleep(0.012)
+        used, woken = process.cpu_times()[:2], time.monotonic()
+        while process.cpu_times()[:2] == used and time.monotonic() - woken < 0.1:  # a tick of CPU, whatever else runs
+            time.sleep(0.004)
     watch.wait_for_readings(150_000)
     assert watch.log.count("Connected to") == 2
     assert "No connection" not in watch.log

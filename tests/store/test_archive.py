@@ -420,5 +420,6 @@ def test_filing_gives_way_to_the_loop(tmp_path, monkeypatch):
     monkeypatch.setattr(upkeep.Upkeep, "run", lambda *given: seen.append(os.nice(0)) or run(*given))
     with opened(tmp_path) as store:
         feed(store, batch([NOW], [1]))
-        store.file_readings()
+        store.archivist.hurry()
+        store.archivist.tend(store.settings.archive)
     assert min(seen) > own == os.nice(0)

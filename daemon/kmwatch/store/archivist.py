@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from time import monotonic, time_ns
@@ -87,7 +87,7 @@ class Archivist:
         if self._round and self._round.done():
             self._take(self._round.result())
         if self._round is None and self._is_due(settings, monotonic()):
-            self._begin(settings)
+            self._round = self._thread.submit(self._next_round(settings))
 
     def _is_due(self, settings: Archive, now: float) -> bool:
         piled_up = self._waiting >= values_a_file(settings) or self._last - self._filed >= _MOST_PARCELS
@@ -95,11 +95,10 @@ class Archivist:
             return now >= self._due and self.path.is_dir()
         return now >= min(self._rested, self._due) or (piled_up and not self._failed)
 
-    def _begin(self, settings: Archive) -> Future[Round]:
+    def _next_round(self, settings: Archive) -> Callable[[], Round]:
         filed, now = self._filed, self._believed_time()
-        self._round = self._thread.submit(lambda: self._upkeep.run(settings, filed, now))
         self._due = monotonic() + _LATEST_SECONDS
-        return self._round
+        return lambda: self._upkeep.run(settings, filed, now)
 
     def _believed_time(self) -> int:
         """The time by which files expire. It follows a leap of the clock only slowly, for that may be a mistake."""
@@ -139,7 +138,7 @@ class Archivist:
             self._take(self._round.result())
         while self._last > self._filed or self._due == 0:
             before = self._filed
-            self._take(self._begin(settings).result())
+            self._take(self._next_round(settings)())
             if self._filed == before < self._last:
                 raise UserError(next(iter(self._stats.problems), "some readings could not be filed"))
 
