@@ -44,6 +44,8 @@ def listening(port):
 class Server:
     """A process that is up once its port listens. Its output is in `log`."""
 
+    seconds_to_start = 60
+
     def __init__(self, command, port, folder, env=None):
         self.command, self.port, self.folder = [str(word) for word in command], port, Path(folder)
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("KMWATCH_")}
@@ -67,7 +69,7 @@ class Server:
     def start(self):
         self.launch()
         try:
-            wait_for(lambda: self.process.poll() is not None or self.up(), f"{self.command[0]} to start")
+            wait_for(lambda: self.process.poll() is not None or self.up(), "the start", self.seconds_to_start)
         except TimeoutError:
             self.kill()
         if self.process.poll() is not None:

@@ -105,7 +105,9 @@ def warm_daemon(
         fleet.warm(folder / "state")
         with _broker(folder / "broker", stock, listener) as broker:
             url = f"mqtts://127.0.0.1:{secure_port}" if tls else broker.url
-            with Kmwatch(folder, url, PATIENT + config) as daemon:
+            daemon = Kmwatch(folder, url, PATIENT + config)
+            daemon.seconds_to_start = LONGEST_SECONDS
+            with daemon:
                 _wait_until_idle(daemon)  # it reviews every station as it starts
                 yield broker, daemon
 
