@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.durability.traffic import records
 from benchmarks.page import hardware, publish
-from tests.servers import Kmwatch, Mosquitto
+from tests.servers import Kmwatch, Mosquitto, wait_for
 
 STAGES = 10
 MOST_GROWTH = 1.15
@@ -61,7 +61,8 @@ def main():
             broker.publish(stage_messages(fleet, range((stage - 1) * rows, stage * rows), options.readings_a_message))
             daemon.wait_for_readings(readings := stage * rows * options.stations, timeout=1200)
             daemon.wait_until_sent()
-            time.sleep(1)  # for the commit that empties the outbox
+            # Filing takes memory while it lasts, and the commit that empties the outbox is still to come.
+            wait_for(lambda: process.cpu_percent(2) < 5, "the daemon to be idle", 1200)
             memory, disk = process.memory_info().rss / 1e6, daemon.metric("kmwatch_state_bytes") / 1e6
             before, written = written, process.io_counters().write_bytes
             recovery, each = recovery_seconds(daemon, Path(folder, "copy")), (written - before) * stage / readings
