@@ -39,9 +39,8 @@ def judge(
     if bank.variable_count < bank.width:
         verdicts.values, verdicts.flags = values[:, :0], verdicts.flags[:, :0]
     outcome.verdicts.append(verdicts)
-    bank.announce(
-        sorted(changed), outcome, _classify(bank, rows, verdicts, values).union(rows.slot[timed.noted].tolist())
-    )
+    restated = _classify(bank, rows, verdicts, values).union(rows.slot[timed.noted].tolist())
+    bank.announce(sorted(changed), outcome, restated)
 
 
 def _maintained(bank: Bank, rows: Rows, time: Array) -> Array | None:
@@ -110,10 +109,8 @@ def _fill(bank: Bank, verdicts: Verdicts, places: Array, examination: Examinatio
     for row in (signals.score >= bank.policy.detection.sigmas).nonzero()[0].tolist():
         own, culprit = places.item(row), signals.culprit.item(row)
         verdicts.anomaly[own], verdicts.reason[own] = True, "distance"
-        verdicts.variable[own], verdicts.expected[own] = (
-            verdicts.variables[own][culprit],
-            signals.expected[row, culprit],
-        )
+        verdicts.variable[own] = verdicts.variables[own][culprit]
+        verdicts.expected[own] = signals.expected[row, culprit]
     for at, decision in result.decisions.items():
         own = places.item(at)
         verdicts.anomaly[own], verdicts.reason[own], verdicts.expected[own] = True, decision.reason, decision.expected

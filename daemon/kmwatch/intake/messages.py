@@ -17,7 +17,7 @@ from kmwatch.intake.names import is_usable
 from kmwatch.intake.plans import Alike, Hints, Plan, Route, bad_name, make_plan
 from kmwatch.intake.probes import Probes
 from kmwatch.intake.rejections import REASONS, Rejection, Unreadable
-from kmwatch.intake.rows import Owner, Rows
+from kmwatch.intake.rows import Owner, ParsedRows
 from kmwatch.intake.sparkplug.sessions import Sessions
 from kmwatch.intake.stamps import utc_times
 from kmwatch.intake.uptime import Uptimes
@@ -83,7 +83,7 @@ class Decoder:
 
     def _parse(
         self, messages: Sequence[Message], faults: dict[int, Unreadable], deaths: list[tuple[int, str, str]]
-    ) -> tuple[Rows, dict[int, int]]:
+    ) -> tuple[ParsedRows, dict[int, int]]:
         """Also gives the source of each message that was to hold readings."""
         records: list[Record] = []
         plans: list[Plan] = []
@@ -119,11 +119,11 @@ class Decoder:
         ends, *of_messages = (np.fromiter(*column, len(heads)) for column in zip(columns, types, strict=True))
         counts = np.diff(ends, prepend=0)
         places, sources, arrivals, retains, kinds, stations = (column.repeat(counts) for column in of_messages)
-        rows = Rows(places, sources, arrivals, retains, records, plans, stations.tolist())
+        rows = ParsedRows(places, sources, arrivals, retains, records, plans, stations.tolist())
         self._name_owners(rows, kinds)
         return rows, dict(zip(columns[1], columns[2], strict=True))
 
-    def _name_owners(self, rows: Rows, kinds: NDArray[Any]) -> None:
+    def _name_owners(self, rows: ParsedRows, kinds: NDArray[Any]) -> None:
         """The stations that no topic names, and the probes that share a station."""
         if any(plan.probes for plan in rows.distinct_plans):
             for row, (plan, record, named) in enumerate(zip(rows.plans, rows.records, rows.stations, strict=True)):
@@ -142,7 +142,7 @@ class Decoder:
                 for plan, record, named in zip(rows.plans, rows.records, rows.stations, strict=True)
             ]
 
-    def _times(self, rows: Rows) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    def _times(self, rows: ParsedRows) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
         """Also which rows have none, and take their arrival."""
         if (time := utc_times(stamps := rows.stamps())) is not None:
             return time, np.zeros(len(time), np.bool_)

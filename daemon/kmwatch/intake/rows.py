@@ -23,7 +23,7 @@ Owner = tuple[Plan, str, bool]
 
 
 @dataclass(slots=True)
-class Rows:
+class ParsedRows:
     places: NDArray[np.intp]
     """Of each row's message."""
     sources: NDArray[np.intp]

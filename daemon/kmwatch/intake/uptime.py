@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from kmwatch.inputs import station_note
 from kmwatch.intake.cache import Cache
 from kmwatch.intake.notes import Notes
-from kmwatch.intake.rows import Rows
+from kmwatch.intake.rows import ParsedRows
 from kmwatch.intake.stamps import YEAR_2000, from_count
 from kmwatch.intake.values import number
 from kmwatch.times import DAY, SECOND
@@ -60,7 +60,9 @@ class Uptimes:
     def _recall(self, station: str) -> _Clock:
         return _Clock(bool(self._notes.recall(station_note("uptime", station))))
 
-    def find(self, rows: Rows, stamps: Sequence[Any], time: NDArray[np.int64], untimed: NDArray[np.bool_]) -> bool:
+    def find(
+        self, rows: ParsedRows, stamps: Sequence[Any], time: NDArray[np.int64], untimed: NDArray[np.bool_]
+    ) -> bool:
         """Date the rows that have such a count by their arrival, in order of count. Return whether there were any."""
         doubtful = untimed | (np.abs(time - rows.received) > DAY)
         if self._counting:
